@@ -1,0 +1,26 @@
+"""Discrete exterior calculus on NumPy and SciPy."""
+
+from .cochain import Cochain
+from .complex import CellComplex, ProductComplex
+from .cubical import CubicalComplex
+from .errors import FormTypeError, InputError
+from .fields import Axis, Field, Measurement
+from .forms import Form, FormType
+from .neighbourhoods import Neighbourhood
+from .stencils import Stencils
+
+__all__ = [
+    "Axis",
+    "CellComplex",
+    "Cochain",
+    "CubicalComplex",
+    "Field",
+    "Form",
+    "FormType",
+    "FormTypeError",
+    "InputError",
+    "Measurement",
+    "Neighbourhood",
+    "ProductComplex",
+    "Stencils",
+]

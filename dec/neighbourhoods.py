@@ -1,0 +1,86 @@
+"""Weighted chains of cells along an axis, and the rows that integrate derivatives over them."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from .cubical import CubicalComplex
+from .errors import InputError
+from .fields import Axis
+from .stencils import Stencils, banded, window_starts
+from .underfit import Underfit
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    """`window` dual cells with weights (1 - r²)^`power`; power 0 is a box.
+
+    Its rows integrate derivatives up to `order`, exactly for polynomials up to `degree`. Degree 0
+    leaves the plain stars, and with a window of 1 those are finite differences.
+    """
+
+    window: int
+    order: int
+    power: int
+    degree: int
+
+    @property
+    def width(self) -> int:
+        """The samples that a row reads: the window, its rim, and enough for the polynomial."""
+        rim = max((self.order + 1) // 2, (self.degree + 2 - self.window) // 2)
+        return self.window + 2 * rim
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation of the weights, in samples."""
+        return (self.window + 1) / 2 / np.sqrt(2 * self.power + 3)
+
+    def rows(self, axis: Axis, stride: int, degree_change: int = 0) -> Stencils:
+        """Layer k gives each neighbourhood's weighted mean of the k-th derivative."""
+        degree = max(self.degree + degree_change, 0)
+        if self.width > max(stop - start for start, stop in axis.stretches):
+            raise InputError(
+                f"a window of {self.window} with degree {self.degree} reads {self.width} samples, "
+                f"more than axis {axis.name} has in a row"
+            )
+        starts = window_starts(axis, self.width, stride)
+        if axis.even:
+            steps = axis.step ** np.arange(self.order + 1)[:, None, None]
+            return Stencils(
+                len(axis), starts, _unit_rows(self, degree) / steps, np.zeros_like(starts)
+            )
+        patterns = _rows(self, degree, axis.points, starts)
+        return Stencils(len(axis), starts, patterns, np.arange(len(starts)))
+
+
+@lru_cache(maxsize=256)
+def _unit_rows(shape: Neighbourhood, degree: int) -> np.ndarray:
+    return _rows(shape, degree, np.arange(float(shape.width)), np.zeros(1, int))
+
+
+def _rows(shape: Neighbourhood, degree: int, points: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    line = CubicalComplex(points)
+    columns = starts[:, None] + np.arange(shape.width)
+    local, rim = points[columns], (shape.width - shape.window) // 2
+    left, right = local[:, [rim - 1]], local[:, [-rim]]
+    bump = 4 * (local - left) * (right - local) / (right - left) ** 2
+    weights = np.where(bump > 0, bump.clip(0) ** shape.power, 0) * line.dual_volumes(0)[columns]
+    weights /= weights.sum(axis=1, keepdims=True)
+
+    # Stokes: the coboundaries act on the chain, so fluxes between its cells never meet the data.
+    divergence = line.dual_star(1) @ line.dual_d(0)
+    first, second = divergence @ line.average((), (0,)), divergence @ line.star(1) @ line.d(0)
+    chains = [banded(weights, columns, len(points))]
+    for order in range(1, shape.order + 1):
+        chains.append(chains[order - 1] @ first if order % 2 else chains[order - 2] @ second)
+
+    rows = np.zeros((len(chains), *columns.shape))
+    for layer, chain in zip(rows, chains, strict=True):
+        row = np.repeat(np.arange(len(starts)), np.diff(chain.indptr))
+        layer[row, chain.indices - starts[row]] = chain.data
+    if degree:
+        fit = Underfit(local, degree)
+        for order in range(1, len(rows)):
+            rows[order] = fit.correct(rows[order], weights, order)
+    return rows

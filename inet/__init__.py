@@ -1,0 +1,1 @@
+"""Typed nets, their readings, and the fit of one net to data."""

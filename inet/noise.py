@@ -1,0 +1,56 @@
+"""The level of the noise in a field, from differences so high that no resolved signal survives."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from ..dec import Axis
+from ..dec.underfit import high_differences
+from .banded import Banded
+
+_ORDER = 24
+_CLIP = 4.5
+_TRIAL_SAMPLES = 30_000
+
+
+class Noise(NamedTuple):
+    """The standard deviation of the white noise, and the relative error of its square."""
+
+    level: float
+    uncertainty: float
+
+
+def sample_lines(values: np.ndarray, axis: int, samples: int) -> np.ndarray:
+    """About `samples` values, as whole lines along one axis: (positions, lines)."""
+    lines = np.moveaxis(values, axis, 0)
+    total, count = lines[0].size, max(1, samples // len(lines))
+    if count >= total:
+        return lines.reshape(len(lines), -1).astype(float)
+    chosen = np.sort(np.random.default_rng(0).choice(total, count, replace=False))
+    return lines[:, *np.unravel_index(chosen, lines.shape[1:])].astype(float)
+
+
+def estimate_noise(values: np.ndarray, axes: tuple[Axis, ...]) -> Noise:
+    """Measured along the axis on which the least signal leaks through."""
+    trials = [_along(values, axes, index, _TRIAL_SAMPLES) for index in range(len(axes))]
+    best = int(np.argmin([trial.level**2 * (1 + 3 * trial.uncertainty) for trial in trials]))
+    if values.size <= _TRIAL_SAMPLES:
+        return trials[best]
+    return _along(values, axes, best, 10 * _TRIAL_SAMPLES)
+
+
+def _along(values: np.ndarray, axes: tuple[Axis, ...], index: int, samples: int) -> Noise:
+    order = min(_ORDER, max(2, axes[index].reach // 3))
+    stride = max(1, order // 6)
+    lines = sample_lines(values, index, samples)
+    rows = Banded(high_differences(axes[index], order, stride))
+    squares = rows.apply(torch.from_numpy(lines - lines.mean()), [0]).numpy().ravel() ** 2
+    # Clipping from above ignores kinks and spikes; a median would also ignore noisy regions.
+    variance = squares.mean()
+    for _ in range(8):
+        previous, variance = variance, squares[squares <= _CLIP**2 * variance].mean()
+        if variance > 0.98 * previous:
+            break
+    independent = len(squares) * stride / np.sqrt(np.pi * order / 2)
+    return Noise(float(np.sqrt(variance)), float(np.sqrt(2 / max(independent, 1))))

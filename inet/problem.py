@@ -1,0 +1,124 @@
+"""One measurement made ready for fitting: its first scale, and a sample if it is large."""
+
+from collections.abc import Sequence
+from math import prod
+
+import numpy as np
+
+from ..dec import InputError, Measurement
+from .integral import IntegralReading
+from .noise import sample_lines
+from .observation import Observation
+from .scale import Choices, Scale, spread_for
+
+MIN_SAMPLES = 5
+MIN_TOTAL = 20
+_SAMPLE_SIZE = 2_000_000
+_SAMPLE_INSTANTS = 1000
+_NOISY = 0.05
+
+
+class Problem:
+    """Hands out integral readings of a measurement, or of a sample of it, and keeps them."""
+
+    def __init__(self, data: Measurement, choices: Choices, orders: Sequence[int]) -> None:
+        """`orders` is the highest derivative on each axis that a law may contain."""
+        _refuse_unusable(data)
+        choices.check(data.axes)
+        self.data, self.choices, self.whole = data, choices, Observation(data)
+        self.orders = [
+            min(n, (axis.reach - 1) // 2 * 2) for n, axis in zip(orders, data.axes, strict=True)
+        ]
+        self.widening = 1.0
+        self._samples: dict[bytes, Observation] = {}
+        self._readings: dict[tuple[Scale, int], IntegralReading] = {}
+
+    def scale(self, factors: Sequence[float] | float = 1.0) -> Scale:
+        """The scale that the spectrum suggests, times a factor on each axis or on all."""
+        bands = zip(*self.whole.bands.values(), strict=True)
+        spreads = np.array([spread_for(max(band.slope for band in axis)) for axis in bands])
+        spreads *= np.multiply(factors, self.widening * self._noise_widening())
+        return tuple(map(self.choices.neighbourhood, self.data.axes, self.orders, spreads))
+
+    def widenings(self) -> list[float]:
+        """Factors to try in turn: coloured noise can make the slope's spectrum look too fine."""
+        bands = [band for field in self.whole.bands.values() for band in field]
+        room = max(band.slope / band.energy for band in bands)
+        return [1.0, *(3.0**n for n in (1, 2, 3) if 3.0**n <= 1.5 * room)]
+
+    def reading(self, scale: Scale, observation: Observation) -> IntegralReading:
+        if (scale, id(observation)) not in self._readings:
+            self._readings[scale, id(observation)] = IntegralReading(observation, scale)
+        return self._readings[scale, id(observation)]
+
+    def first_reading(self) -> IntegralReading:
+        """The reading on which hypotheses are compared."""
+        return self.reading(self.scale(), self.sample(pieces=3))
+
+    def sample(self, pieces: int) -> Observation:
+        """The measurement, or up to `pieces` stretches of each axis where it is most active."""
+        widths = [shape.width for shape in self.scale(1.5)]
+        counts = _sample_counts(self.data.shape, widths)
+        if counts == list(self.data.shape):
+            return self.whole
+        indices = [
+            self._active(axis, count, int(np.clip(count // (1.2 * width), 1, pieces)))
+            for axis, (count, width) in enumerate(zip(counts, widths, strict=True))
+        ]
+        key = np.concatenate(indices).tobytes()
+        if key not in self._samples:
+            self._samples[key] = Observation(self.data.take(indices), like=self.whole)
+        return self._samples[key]
+
+    def _active(self, axis: int, count: int, pieces: int) -> np.ndarray:
+        size, length = self.data.shape[axis], count // pieces
+        if count >= size or self.data.axes[axis].breaks:
+            return np.arange(size)
+        activity = np.zeros(size)
+        for field in self.data.fields:
+            changes = np.diff(sample_lines(field.values, axis, 200_000), axis=0) ** 2
+            activity[1:] += changes.sum(axis=1) / max(changes.sum(), 1e-300)
+        places = np.searchsorted(
+            activity.cumsum(), activity.sum() * (np.arange(pieces) + 0.5) / pieces
+        )
+        return np.unique((places - length // 2).clip(0, size - length)[:, None] + np.arange(length))
+
+    def _noise_widening(self) -> float:
+        """Rows on three or more axes cannot be whitened, so wider weights must filter the noise."""
+        whole = self.whole
+        noisy = any(whole.noise[name].level > _NOISY * whole.spreads[name] for name in whole.fields)
+        return 1.4 if noisy and len(self.data.axes) > 2 else 1.0
+
+
+def _sample_counts(shape: Sequence[int], widths: Sequence[int]) -> list[int]:
+    """Shrink the axis that holds most windows, again and again; time last, so pulses pass by."""
+    counts = list(shape)
+    while prod(counts) > _SAMPLE_SIZE:
+        room = np.divide(counts, widths) / 2.5
+        if counts[0] <= _SAMPLE_INSTANTS and room[1:].max(initial=0) > 1.1:
+            room[0] = 0
+        if room.max() <= 1.1:
+            break
+        counts[int(room.argmax())] = int(counts[int(room.argmax())] / 1.1)
+    return counts
+
+
+def _refuse_unusable(data: Measurement) -> None:
+    for axis in data.axes:
+        if axis.reach < MIN_SAMPLES:
+            raise InputError(
+                f"axis {axis.label or axis.name} has {axis.reach} samples in a row; {MIN_SAMPLES} is the least"
+            )
+    if prod(data.shape) < MIN_TOTAL:
+        raise InputError(
+            f"{prod(data.shape)} samples are too few to test a law; {MIN_TOTAL} is the least"
+        )
+    for field in data.fields:
+        low, high = field.values.min(), field.values.max()
+        if not np.isfinite([low, high]).all():
+            missing = np.count_nonzero(~np.isfinite(field.values))
+            raise InputError(
+                f"{field.name} has {missing} missing or infinite values of {field.values.size}"
+            )
+        if low == high:
+            raise InputError(f"{field.name} is constant, so it obeys no particular law")

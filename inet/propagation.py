@@ -1,0 +1,213 @@
+"""How white noise on the samples reaches the rows: the linearised map, and its covariances."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..dec import Stencils
+from .banded import Banded, Layers, contract, spread
+from .functions import Monomial, arguments, collect, partial
+from .integral import IntegralReading
+from .terms import Term, differentiate, joined
+
+_TRACE_PRODUCTS = 2_000_000
+_BATCH_SAMPLES = 4_000_000
+
+
+class Tap(NamedTuple):
+    """A field's noise, times a local gain, differentiated `along` some directions."""
+
+    field: str
+    gain: Monomial
+    along: str
+
+
+@cache
+def taps_of(term: Term) -> dict[Tap, float]:
+    """A term's first-order response to noise."""
+    return collect(
+        item
+        for jet in arguments(term.function)
+        if not jet.coordinate
+        for gain, weight in partial(term.function, jet).items()
+        for item in _moved_out(Tap(jet.name, gain, term.along), jet.along, weight)
+    )
+
+
+def _moved_out(tap: Tap, inner: str, weight: float) -> list[tuple[Tap, float]]:
+    """Leibniz's rule, g ε' = (g ε)' - g' ε, until no derivative acts on the noise itself."""
+    if not inner:
+        return [(tap, weight)]
+    parts = _moved_out(tap._replace(along=joined(tap.along, inner[0])), inner[1:], weight)
+    for gain, factor in differentiate({tap.gain: 1.0}, inner[0]).items():
+        parts += _moved_out(tap._replace(gain=gain), inner[1:], -weight * factor)
+    return parts
+
+
+def overlaps(stencils: Stencils, first: int, second: int) -> np.ndarray:
+    """Products of each row of one layer with the nearby rows of another: (rows, offsets, width)."""
+    rows, width, half = len(stencils), stencils.width, half_bandwidth(stencils)
+    others = np.arange(rows)[:, None] + np.arange(-half, half + 1)
+    inside = (others >= 0) & (others < rows)
+    others = others.clip(0, rows - 1)
+    shifts = np.where(inside, stencils.starts[:, None] - stencils.starts[others], width)
+    padded = np.zeros((stencils.patterns.shape[1], 3 * width))
+    padded[:, width : 2 * width] = stencils.patterns[second]
+    windows = np.lib.stride_tricks.sliding_window_view(padded, width, axis=1)
+    moved = windows[stencils.kinds[others], width + shifts.clip(-width, width)]
+    return stencils.entries(first)[:, None] * moved
+
+
+def half_bandwidth(stencils: Stencils) -> int:
+    """The largest distance between two rows that share a sample."""
+    ends = np.searchsorted(stencils.starts, stencils.starts + stencils.width)
+    return int((ends - np.arange(len(ends))).max()) - 1
+
+
+class Propagation:
+    """The linear map from unit white noise on every field to some columns' rows.
+
+    `mixing[i, j]` is the weight of tap i in column j, with the noise level in it.
+    """
+
+    def __init__(self, reading: IntegralReading, taps: Sequence[Tap], mixing: np.ndarray) -> None:
+        used = np.flatnonzero(mixing.any(axis=1))
+        self.reading, self.observation = reading, reading.observation
+        self.taps, self.mixing = [taps[i] for i in used], mixing[used]
+        self.layers = [self.observation.orders(tap.along) for tap in self.taps]
+        self._groups: dict[tuple[str, Monomial], list[int]] = defaultdict(list)
+        for index, tap in enumerate(self.taps):
+            self._groups[tap.field, tap.gain].append(index)
+
+    def combined(self, matrix: np.ndarray) -> "Propagation":
+        """The map to linear combinations of the columns."""
+        return Propagation(self.reading, self.taps, self.mixing @ matrix)
+
+    def forward(self, noise: dict[str, Tensor]) -> Tensor:
+        """The change in each column, (columns, rows), that a change in the samples causes."""
+        rows = torch.zeros(len(self.taps), self.reading.size, dtype=torch.float64)
+        for (field, gain), indices in self._groups.items():
+            if field in noise:
+                values = noise[field].view(self.observation.data.shape)
+                values = values * self.observation.gain(gain) if gain else values
+                images = contract(values, self.reading.axes, [self.layers[i] for i in indices])
+                for index in indices:
+                    rows[index] = images[self.layers[index]]
+        return torch.from_numpy(self.mixing.T) @ rows
+
+    def adjoint(self, coefficients: np.ndarray, rows: Tensor) -> dict[str, Tensor]:
+        """The gradient of `rows` · residual in each field's noise: flat (*grid, batch)."""
+        weights, gradients = self.mixing @ coefficients, {}
+        for (field, gain), indices in self._groups.items():
+            chosen = {self.layers[i]: float(weights[i]) for i in indices if weights[i]}
+            if chosen:
+                image = spread(rows, self.reading.axes, chosen).view(
+                    *self.observation.data.shape, -1
+                )
+                if gain:
+                    image *= self.observation.gain(gain)[..., None]
+                gradients[field] = image.add_(gradients[field]) if field in gradients else image
+        return gradients
+
+    def covariance(self, coefficients: np.ndarray, instruments: Tensor) -> np.ndarray:
+        """The covariance of `instruments` @ residual, with every overlap of rows counted."""
+        law = self.combined(coefficients[:, None])
+        if any(tap.gain for tap in law.taps):
+            step = max(1, _BATCH_SAMPLES // prod(self.observation.data.shape))
+            images = torch.cat([law._through_grid(batch) for batch in instruments.split(step)])
+        else:
+            images = law._by_axes(instruments)
+        return (images @ instruments.T).numpy()
+
+    def _through_grid(self, rows: Tensor) -> Tensor:
+        gradients = self.adjoint(np.ones(1), rows)
+        return torch.cat(
+            [
+                self.forward({f: g[..., k].contiguous() for f, g in gradients.items()})
+                for k in range(len(rows))
+            ]
+        )
+
+    def _by_axes(self, rows: Tensor) -> Tensor:
+        """With constant gains the residual's covariance is a sum of small Kronecker products."""
+        weights = self.mixing[:, 0]
+        pairs = collect(
+            (tuple(zip(self.layers[a], self.layers[b], strict=True)), weights[a] * weights[b])
+            for indices in self._groups.values()
+            for a in indices
+            for b in indices
+        )
+        kinds = [sorted({pair[i] for pair in pairs}) for i in range(len(self.reading.axes))]
+        axes = [_row_products(s, k) for s, k in zip(self.reading.stencils, kinds, strict=True)]
+        chosen: dict[Layers, float] = {
+            tuple(map(list.index, kinds, pair)): w for pair, w in pairs.items()
+        }
+        return spread(rows, axes, chosen).view(-1, len(rows)).T if chosen else 0 * rows
+
+    def expected_gram(self) -> np.ndarray:
+        """What noise adds, on average, to the Gram matrix of the columns."""
+        traces = np.zeros((len(self.taps),) * 2)
+        for field in {tap.field for tap in self.taps}:
+            indices = [i for i, tap in enumerate(self.taps) if tap.field == field]
+            traces[np.ix_(indices, indices)] = self._traces(indices)
+        return self.mixing.T @ traces @ self.mixing
+
+    def _traces(self, indices: list[int]) -> np.ndarray:
+        """Σ over samples of (gain * gain) * Σ over rows of (weight * weight), for pairs of taps.
+
+        The second sum is exact. Gains vary slowly, so one sample stands for a block of them.
+        """
+        gains = list(dict.fromkeys(self.taps[i].gain for i in indices))
+        shape, layers = self.observation.data.shape, np.array([self.layers[i] for i in indices])
+        budget = _TRACE_PRODUCTS / len(gains) ** 2 if any(gains) else 1
+        step = (
+            int(np.ceil((prod(shape) / budget) ** (1 / len(shape)))) if budget > 1 else max(shape)
+        )
+        draw, points, energies, kinds = np.random.default_rng(0), [], [], []
+        for axis, stencils in enumerate(self.reading.stencils):
+            first = np.arange(0, shape[axis], step)
+            chosen = draw.integers(first, np.minimum(first + step, shape[axis]))
+            points.append(torch.from_numpy(chosen).view(-1, *[1] * (len(shape) - axis - 1)))
+            pairs, kind = _unordered_pairs(layers[:, axis])
+            blocks = (stencils.columns // step).ravel()
+            products = [(stencils.entries(a) * stencils.entries(b)).ravel() for a, b in pairs]
+            energies.append(
+                torch.from_numpy(np.array([np.bincount(blocks, p, len(first)) for p in products]))
+            )
+            kinds.append(kind)
+        values = [self.observation.smooth(gain, tuple(points)) for gain in gains]
+        sampled = torch.stack([value.expand(*map(len, points)) for value in values])
+        pairs, kind = _unordered_pairs(np.array([gains.index(self.taps[i].gain) for i in indices]))
+        sums = sampled[pairs[:, 0]].mul_(sampled[pairs[:, 1]])
+        for energy in reversed(energies[1:]):
+            sums = torch.tensordot(energy, sums, ([1], [-1]))
+        return (sums[*kinds[1:], kind] * energies[0][kinds[0]]).sum(-1).numpy()
+
+
+def _unordered_pairs(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct unordered pairs of labels, and which of them each pair of positions is."""
+    base = labels.max() + 1
+    codes = np.minimum.outer(labels, labels) * base + np.maximum.outer(labels, labels)
+    distinct, kinds = np.unique(codes, return_inverse=True)
+    return np.stack(np.divmod(distinct, base), axis=1), kinds
+
+
+def _row_products(stencils: Stencils, pairs: list[tuple[int, int]]) -> Banded:
+    """For each pair of layers (A, B), the banded matrix A @ B.T."""
+    rows, half = np.arange(len(stencils)), half_bandwidth(stencils)
+    width = min(2 * half + 1, len(rows))
+    starts = (rows - half).clip(0, len(rows) - width)
+    offsets = (starts - rows + half)[:, None] + np.arange(width)
+    inside = (offsets >= 0) & (offsets <= 2 * half)
+    bands = np.array([overlaps(stencils, *pair).sum(axis=-1) for pair in pairs])
+    return Banded(
+        Stencils(
+            len(rows), starts, bands[:, rows[:, None], offsets.clip(0, 2 * half)] * inside, rows
+        )
+    )

@@ -1,0 +1,63 @@
+"""Where a fitted law fails: the local size of its residual on the measurement's own points."""
+
+import numpy as np
+import torch
+from scipy.ndimage import gaussian_filter
+
+from .design import as_matrix
+from .fit import Fit
+from .integral import IntegralReading
+from .scale import stride
+
+_TIME_POOLING = 2.0
+"""Where time is kept, squares are pooled over this many spreads, to bridge their zeros."""
+
+
+def residual_map(fit: Fit) -> np.ndarray:
+    """Root-mean-square residual over that of the law's two sides; NaN near the edges.
+
+    With two or more dimensions of space the map is over space, else over all axes. The sides'
+    local power is averaged with their global power, so that silent regions do not stand out.
+    """
+    observation, scale = fit.design.reading.observation, fit.design.reading.scale
+    over_time = len(scale) <= 2
+    strides = [max(1, int(shape.spread / 3)) for shape in scale]
+    reading = IntegralReading(
+        observation, scale, strides if over_time else [stride(scale[0]), *strides[1:]]
+    )
+    terms, mixing = as_matrix([observation.centred(column) for column in fit.columns])
+    sides = torch.from_numpy(np.array([mixing[:, 0], mixing[:, 1:] @ fit.coefficients[1:]]))
+
+    parts = []
+    for _, rows in reading.blocks(terms):
+        lead, rest = (sides @ rows).view(2, -1, *reading.shape[1:])
+        powers = torch.stack([(lead + rest).square_(), lead.square().add_(rest.square()) / 2])
+        parts.append(powers if over_time else powers.sum(1, keepdim=True))
+    powers = torch.cat(parts, 1).numpy()
+    kept = slice(0 if over_time else 1, None)
+    if over_time:
+        powers = gaussian_filter(
+            powers,
+            [0, *(_TIME_POOLING * s.spread / n for s, n in zip(scale, strides, strict=True))],
+        )
+    residual, size = powers if over_time else powers.sum(axis=1)
+    relative = np.sqrt(2 * residual / (size + size.mean() + 1e-300))
+
+    for centres, axis in list(zip(reading.centres(), observation.data.axes, strict=True))[kept]:
+        relative = np.moveaxis(_resampled(relative, centres, len(axis)), 0, -1)
+    return relative
+
+
+def _resampled(values: np.ndarray, centres: np.ndarray, size: int) -> np.ndarray:
+    place = np.interp(np.arange(size), centres, np.arange(len(centres)))
+    below = place.astype(int)
+    above, share = (
+        (below + 1).clip(max=len(centres) - 1),
+        (place - below).reshape(-1, *[1] * (values.ndim - 1)),
+    )
+    result = values[below] * (1 - share) + values[above] * share
+    result[
+        abs(centres[place.round().astype(int)] - np.arange(size))
+        > np.median(np.diff(centres, prepend=centres[0] - 1)) / 2 + 0.5
+    ] = np.nan
+    return result

@@ -1,0 +1,61 @@
+"""The wavenumbers, in radians a sample, at which a field stands above its noise."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from ..dec import Axis
+from .noise import Noise, sample_lines
+
+_SAMPLES = 100_000
+_STRETCHES = 8
+_BIN_RATIO = 1.12
+
+
+class Band(NamedTuple):
+    """The medians of the signal's energy and of its slope's energy, and where the signal ends."""
+
+    energy: float
+    slope: float
+    edge: float
+
+
+def signal_band(values: np.ndarray, axes: tuple[Axis, ...], index: int, noise: Noise) -> Band:
+    """The band along one axis. A field with no signal gets the lowest wavenumber throughout."""
+    axis, lines = axes[index], sample_lines(values, index, _SAMPLES)
+    stretches = sorted(axis.stretches, key=lambda ends: ends[0] - ends[1])[:_STRETCHES]
+    spectra = [_sine_spectrum(axis, lines, slice(a, b)) for a, b in stretches if b - a > 3]
+    k, power, gain = (np.concatenate(parts) for parts in zip(*spectra, strict=True))
+    _, bins, modes = np.unique(
+        np.floor(np.log(k) / np.log(_BIN_RATIO)), return_inverse=True, return_counts=True
+    )
+    floor = noise.level**2 * gain + 1e-28 * power.max() + 1e-300
+    ratio, draws = np.bincount(bins, power / floor) / modes, modes * lines.shape[1]
+    chance = 1.1 + 3 * noise.uncertainty + 4 * np.sqrt(2 / draws) + 10 / draws
+    signal = (ratio > chance)[bins]
+    if not signal.any():
+        return Band(*[float(k.min())] * 3)
+    k, excess = k[signal], (power - floor)[signal].clip(0)
+    energy, slope = (
+        np.quantile(k, 0.5, weights=excess * k**n, method="inverted_cdf") for n in (0, 2)
+    )
+    return Band(float(energy), float(slope), float(k.max()))
+
+
+def _sine_spectrum(axis: Axis, lines: np.ndarray, stretch: slice) -> tuple[np.ndarray, ...]:
+    """Wavenumbers, mean power, and the power that unit white noise would have.
+
+    A sine series about the chord leaks little without a taper, which would hide a quick decay.
+    """
+    lines, points = lines[stretch], axis.points[stretch]
+    ramp = np.linspace(0, 1, len(lines))[:, None]
+    if not axis.even:
+        even = np.linspace(points[0], points[-1], len(points))
+        place = np.interp(even, points, np.arange(len(points)))
+        below = place.astype(int).clip(max=len(points) - 2)
+        lines = lines[below] + (place - below)[:, None] * (lines[below + 1] - lines[below])
+    bent = lines - lines[0] - ramp * (lines[-1] - lines[0])
+    power = np.asarray(fft.dst(np.c_[ramp, bent][1:-1], type=1, axis=0, norm="ortho")) ** 2
+    k = np.pi * np.arange(1, len(power) + 1) / (len(power) + 1)
+    return k, power[:, 1:].mean(axis=1), 1 + 2 * power[:, 0]

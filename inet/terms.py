@@ -1,0 +1,155 @@
+"""Terms, the derivatives of local functions, into which a linear net's paths unfold."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, reduce
+from itertools import product as cartesian
+from typing import NamedTuple
+
+from ..dec import InputError
+from .exterior import ContinuumReading
+from .functions import Factor, Monomial, arguments, collect, is_affine, partial, product
+from .net import Basis, Net, Slot, Variable, read
+
+LAPLACIAN = "Δ"
+
+
+def joined(*directions: str) -> str:
+    """Directions of differentiation in canonical order: space, then time, then Laplacians."""
+    return "".join(sorted("".join(directions), key=lambda c: (c == LAPLACIAN, c == "t", c)))
+
+
+class Jet(NamedTuple):
+    """A field, or its derivative `along` directions such as "xxt"; or a coordinate."""
+
+    name: str
+    along: str = ""
+    coordinate: bool = False
+
+    def __str__(self) -> str:
+        plain, laplacians = self.along.rstrip(LAPLACIAN), self.along.count(LAPLACIAN)
+        inner = f"{self.name}_{plain}" if plain else self.name
+        return "lap(" * laplacians + inner + ")" * laplacians
+
+
+class Term(NamedTuple):
+    """A function of jets, differentiated `along` some directions."""
+
+    function: Monomial
+    along: str = ""
+
+
+Column = dict[Term, float]
+"""The terms that share one coefficient."""
+
+Polynomial = dict[Monomial, float]
+
+
+def linear_term(name: str, along: str = "") -> Term:
+    """A derivative of a field."""
+    return Term((Factor(Jet(name)),), along)
+
+
+def differentiate(polynomial: Polynomial, direction: str) -> Polynomial:
+    """The total derivative, by the chain rule."""
+    return collect(
+        (product(*slope, *inner), weight * factor)
+        for function, weight in polynomial.items()
+        for jet in arguments(function)
+        if not jet.coordinate or jet.name == direction
+        for inner in [
+            () if jet.coordinate else (Factor(Jet(jet.name, joined(jet.along, direction))),)
+        ]
+        for slope, factor in partial(function, jet).items()
+    )
+
+
+def unfold_laplacians(along: str, space: str) -> list[str]:
+    """The plain derivatives whose sum is this one."""
+    choices = cartesian(space, repeat=along.count(LAPLACIAN))
+    return [joined(along.rstrip(LAPLACIAN), *choice, *choice) for choice in choices]
+
+
+@cache
+def expand(term: Term, space: str) -> Polynomial:
+    """A term with its derivatives carried out."""
+    return collect(
+        item
+        for along in unfold_laplacians(term.along, space)
+        for item in reduce(differentiate, along, {term.function: 1.0}).items()
+    )
+
+
+def written_out(column: Column, space: str) -> Polynomial:
+    """A column as it is printed: expanded, with Laplacians wherever they shorten it."""
+    plain = collect(
+        (function, weight * factor)
+        for term, weight in column.items()
+        for function, factor in expand(term, space).items()
+    )
+    return min(plain, _fold(plain, space), key=len) if len(space) > 1 else plain
+
+
+def _fold(polynomial: Polynomial, space: str) -> Polynomial:
+    """Write every u_xx as lap(u) - u_yy; what was isotropic then cancels."""
+    twice, parts = 2 * space[0], []
+    for function, weight in polynomial.items():
+        old = next((f for f in function if twice in f.argument.along and is_affine((f,))), None)
+        if old is None:
+            parts.append((function, weight))
+            continue
+        rest = [factor for factor in function if factor != old]
+        remaining = old.argument.along.replace(twice, "", 1)
+        for along, sign in [(LAPLACIAN, 1), *((2 * direction, -1) for direction in space[1:])]:
+            new = old._replace(argument=Jet(old.argument.name, joined(remaining, along)))
+            parts += _fold({product(*rest, new): sign * weight}, space).items()
+    return collect(parts)
+
+
+def columns(net: Net) -> list[dict[str, Column]]:
+    """For each balance, the column of each unknown. The known part comes first, under ""."""
+    balances = []
+    for balance in read(net, _Unfolding(net)).values():
+        by_unknown: dict[str, Column] = {"": {}}
+        for (unknown, term), weight in balance.weights.items():
+            by_unknown.setdefault(unknown, {})[term] = weight
+        balances.append(by_unknown)
+    return balances
+
+
+@dataclass(frozen=True)
+class _Sum:
+    weights: dict[tuple[str, Term], float]
+
+    def __add__(self, other: "_Sum") -> "_Sum":
+        return _Sum(collect([*self.weights.items(), *other.weights.items()]))
+
+    def __mul__(self, number: float) -> "_Sum":
+        return _Sum({key: number * weight for key, weight in self.weights.items()})
+
+    def map(self, change: Callable[[str, Term], tuple[str, Term]]) -> "_Sum":
+        return _Sum({change(*key): weight for key, weight in self.weights.items()})
+
+
+class _Unfolding(ContinuumReading):
+    def measured(self, variable: Variable) -> _Sum:
+        jet = Jet(variable.name, coordinate=variable.name in (*self.net.space, "t"))
+        return _Sum({("", Term((Factor(jet),))): 1.0})
+
+    def derivative(self, scalar: _Sum, direction: str) -> _Sum:
+        return scalar.map(lambda c, term: (c, Term(term.function, joined(term.along, direction))))
+
+    def apply(self, basis: Basis, values: dict[Slot, _Sum], target: Slot) -> _Sum:
+        if basis.function == tuple(Factor(slot) for slot in values) and len(values) == 1:
+            (value,) = values.values()
+            if not (basis.unknown and any(unknown for unknown, _ in value.weights)):
+                return value.map(lambda c, term: (c or basis.unknown, term)) * basis.weight
+        factors = [f._replace(argument=_as_jet(values[f.argument])) for f in basis.function]
+        return _Sum({(basis.unknown, Term(product(*factors))): basis.weight})
+
+
+def _as_jet(value: _Sum) -> Jet:
+    ((unknown, term), weight), *others = value.weights.items()
+    if others or unknown or weight != 1 or not is_affine(term.function):
+        raise InputError("the net is not linear in its unknowns")
+    return term.function[0].argument._replace(along=term.along)

@@ -1,0 +1,1 @@
+"""Files and arrays as fields on complexes, and sample data."""

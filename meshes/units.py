@@ -1,0 +1,98 @@
+"""Units: conversion to SI through pint, and the units of coefficients."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, NamedTuple
+
+from ..dec import InputError
+
+_NAMED = ("V", "Pa", "N", "J", "W", "T", "ohm", "F", "H", "C", "Wb")
+_PLAUSIBLE = re.compile(r"(?:[^\W\d]|[°%/ *·()]|\.(?=\D)|(?:\^|\*\*)?-?\d(?![\d^]|\*\*)){1,40}")
+_ARBITRARY = re.compile(r"a\.?\s?u\.?|arb.*|px|pixels?|counts?|bits?", re.IGNORECASE)
+
+
+class Conversion(NamedTuple):
+    """SI value = scale * value + offset. `unit` is "" for a pure number, None if not stated."""
+
+    scale: float
+    offset: float
+    unit: str | None
+
+
+@cache
+def _registry() -> Any:
+    import pint
+
+    return pint.UnitRegistry()
+
+
+@cache
+def to_si(text: str | None) -> Conversion:
+    """A unit that pint does not know, such as "px", is kept as it is written."""
+    if text is None or not (text := text.split(" since ")[0].strip()):
+        return Conversion(1.0, 0.0, None)
+    if _ARBITRARY.fullmatch(text) or not _PLAUSIBLE.fullmatch(text):
+        return Conversion(1.0, 0.0, text)
+    registry = _registry()
+    try:
+        # NetCDF writes m/s² as "m s-2".
+        unit = registry.parse_units(re.sub(r"(?<=[a-zA-Z])(-?\d)", r"^\1", text))
+        zero, one = (registry.Quantity(value, unit).to_base_units() for value in (0.0, 1.0))
+    except Exception:  # pint's parser raises many kinds of error on text that is no unit
+        return Conversion(1.0, 0.0, text)
+    named = [
+        name for name in _NAMED if registry.Quantity(1, name).to_base_units().units == one.units
+    ]
+    powers = {registry.get_symbol(name): power for name, power in one.unit_items()}
+    return Conversion(
+        one.magnitude - zero.magnitude, zero.magnitude, named[0] if named else _spell(powers)
+    )
+
+
+def parse_quantity(text: str | float) -> tuple[float, str | None]:
+    """A positive number with an optional unit, such as "0.2mm"."""
+    match = re.fullmatch(r"\s*(\d*\.?\d*(?:[eE][-+]?\d+)?)\s*([^\d\s.,][^,]*)?", str(text))
+    try:
+        number = float(match[1]) if match else 0.0
+    except ValueError:
+        number = 0.0
+    if not match or not 0 < number < float("inf"):
+        raise InputError(
+            f"a spacing is a positive number with an optional unit, such as 0.2mm, not {text!r}"
+        )
+    return number, match[2]
+
+
+def combine(parts: Iterable[tuple[str | None, float]]) -> str | None:
+    """The product of units raised to powers; None if one that matters is not known."""
+    totals: Counter[Any] = Counter()
+    for unit, power in parts:
+        for symbol, own in ({None: 1.0} if unit is None else _powers(unit)).items():
+            totals[symbol] += own * power  # type: ignore[assignment]
+    return None if totals.pop(None, 0) else _spell({s: p for s, p in totals.items() if s != "rad"})
+
+
+def _powers(unit: str) -> dict[Any, float]:
+    powers = {}
+    for sign, side in zip((1, -1), unit.split("/", 1), strict=False):
+        for part in side.strip("()").split("*"):
+            symbol, power = re.fullmatch(r"(.*?)(?:\^(\d+\.?\d*))?", part, re.DOTALL).groups()  # type: ignore[union-attr]
+            if symbol not in ("", "1"):
+                powers[symbol] = sign * float(power or 1)
+    return powers
+
+
+def _spell(powers: dict[str, Any]) -> str:
+    above, below = (
+        [
+            symbol if abs(power) == 1 else f"{symbol}^{abs(power):g}"
+            for symbol, power in powers.items()
+            if sign * power > 0
+        ]
+        for sign in (1, -1)
+    )
+    if not below:
+        return "*".join(above)
+    return f"{'*'.join(above) or 1}/" + (below[0] if len(below) == 1 else f"({'*'.join(below)})")

@@ -1,0 +1,1 @@
+"""The search over nets, their ranking, and the verdict."""

@@ -1,0 +1,46 @@
+"""Saving a map's picture. VTK kills its process where OpenGL is missing, so it gets its own."""
+
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+_SECONDS = 120
+
+
+class NoOpenGL(RuntimeError):
+    """The picture could not be drawn."""
+
+
+def save_picture(residual: xr.DataArray, title: str, path: Path) -> None:
+    """Draw a residual map off screen, as a PNG."""
+    # Time runs across the page, or else x does.
+    residual = residual.sortby(list(residual.dims))
+    axes, labels = {}, []
+    for index, dim in enumerate(residual.dims):
+        points, unit = residual[dim].to_numpy(), residual[dim].attrs.get("units")
+        if points.dtype.kind in "mM":
+            points, unit = (points - points[0]) / np.timedelta64(1, "s"), "s"
+        axes[f"axis{index}"] = points.astype(float)
+        labels.append(f"{dim} ({unit})" if unit else str(dim))
+    message = io.BytesIO()
+    np.savez(
+        message,
+        values=residual.to_numpy(),
+        labels=labels,
+        title=title,
+        spatial=residual.attrs.get("over") == "space",
+        **axes,
+    )
+    command = [sys.executable, "-P", "-m", f"{__package__}.scenes", str(path)]
+    try:
+        subprocess.run(
+            command, input=message.getvalue(), capture_output=True, check=True, timeout=_SECONDS
+        )
+    except subprocess.SubprocessError as error:
+        raise NoOpenGL(
+            "the picture could not be drawn; it needs OpenGL (on Debian or Ubuntu: apt install libegl1 libgl1-mesa-dri)"
+        ) from error

@@ -1,0 +1,127 @@
+"""Results and measurements as plain text."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from ..search.laws import Equation, FittedTerm, Law, Quantity
+
+_VERDICTS = {
+    "law": "what is left is as small as noise and discretisation explain",
+    "approximate": "the first law explains most of the signal; the rest is more than noise",
+    "ambiguous": "the data cannot separate the laws marked as rivals from the first",
+    "none": "nothing explains the data",
+}
+_STANDINGS = {
+    "best": "",
+    "rival": "rival: fits as well",
+    "refinement": "refinement",
+    "alternative": "alternative",
+}
+
+
+def with_error(value: float, stderr: float, unit: str | None = None) -> str:
+    """ "3100.0 ± 0.2 m/s": as many digits as the error bar supports, up to seven."""
+    return f"{rounded(value, stderr)} ± {stderr:.{1 if f'{stderr:.1e}'[0] > '2' else 2}g} {unit or ''}".rstrip()
+
+
+def rounded(value: float, stderr: float) -> str:
+    if not value or not stderr:
+        return f"{value:.7g}"
+    digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(stderr / 3)) + 1
+    return f"{float(f'{value:.{min(max(digits, 2), 7)}g}'):.7g}"
+
+
+def equation_text(equation: Equation) -> str:
+    """The equation solved for its leading term."""
+    lead, *others = equation.terms
+    parts = []
+    for term in others:
+        number = rounded(abs(term.coefficient), term.stderr)
+        parts.append(
+            f"{'-' if term.coefficient > 0 else '+'} {number}{'' if term.term == '1' else ' ' + term.term}"
+        )
+    right = " ".join(parts) or "0"
+    return f"{lead.term} = {right[2:] if right[0] == '+' else right.replace('- ', '-', right[0] == '-')}"
+
+
+def result_text(verdict: str, laws: Sequence[Law], notes: Sequence[str]) -> str:
+    lines = [f"Verdict: {verdict} ({_VERDICTS[verdict]})"]
+    for rank, law in enumerate(laws, 1):
+        lines.append("")
+        changed = [e for e in law.equations if rank == 1 or e not in laws[0].equations]
+        for index, equation in enumerate(changed):
+            tags = ", ".join(filter(None, [equation.name, _STANDINGS[law.standing]]))
+            lines.append(
+                f"{f'{rank}.' if index == 0 else '':3}{equation_text(equation)}"
+                + (f"   [{tags}]" if tags else "")
+            )
+            lines += [
+                f"     {line}"
+                for line in _details(equation, in_full=law.standing in ("best", "rival"))
+            ]
+    return printable(
+        "\n".join([*lines, *([""] if notes else []), *(f"Note: {note}" for note in notes)])
+    )
+
+
+def _details(equation: Equation, in_full: bool) -> list[str]:
+    def quantity(each: Quantity) -> str:
+        return f"{each.name} {with_error(each.value, each.stderr, each.unit)}"
+
+    def coefficient(term: FittedTerm) -> str:
+        return f"{term.term}: {with_error(-term.coefficient, term.stderr, term.unit)}"
+
+    share = f"unexplained on held-out data {_percent(equation.unexplained)} (noise alone {_percent(equation.noise)})"
+    if not in_full:
+        return ["; ".join(map(coefficient, equation.terms[1:])), share]
+    windows = ", ".join(
+        f"{w.axis} {w.samples}" + (f" ({w.length:.3g} {w.unit})" if w.unit else "")
+        for w in equation.neighbourhood
+    )
+    degrees = "/".join(dict.fromkeys(str(window.degree) for window in equation.neighbourhood))
+    return [
+        *map(quantity, equation.constants),
+        *map(coefficient, equation.terms[1:]),
+        share,
+        f"neighbourhood in samples: {windows}; degree {degrees}",
+    ]
+
+
+def _percent(share: float) -> str:
+    return f"{float(f'{100 * share:.2g}'):g}%"
+
+
+def summary_text(summary: dict[str, Any]) -> str:
+    """What `tonti info` prints."""
+    lines = [f"{summary['kind']} of {summary['samples']:,} samples"]
+    for axis in summary["axes"]:
+        unit, source = (
+            f" {axis['unit']}" if axis["unit"] else "",
+            f" ({axis['label']})" * (axis["label"] != axis["name"]),
+        )
+        steps = f"{'even' if axis['even'] else 'uneven, mean'} step {axis['step']:.6g}{unit}"
+        gaps = f", {axis['gaps']} gaps" if axis["gaps"] else ""
+        lines.append(
+            f"axis {axis['name']}{source}: {axis['size']} points from {axis['start']:.6g} to {axis['stop']:.6g}{unit}, {steps}{gaps}"
+        )
+    for name, field in summary["fields"].items():
+        unit, source = (
+            f" {field['unit']}" if field["unit"] else "",
+            f" ({field['label']})" * (field["label"] != name),
+        )
+        extent = (
+            "no values"
+            if field["minimum"] is None
+            else f"{field['minimum']:.6g} to {field['maximum']:.6g}{unit}"
+        )
+        lines.append(
+            f"field {name}{source}: {extent}"
+            + (f", {field['missing']} missing" if field["missing"] else "")
+        )
+    return printable("\n".join([*lines, *(f"Note: {note}" for note in summary["notes"])]))
+
+
+def printable(text: str) -> str:
+    """Names come from users' files, and must not reach the terminal as control codes."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
