@@ -44,7 +44,7 @@ class Design:
             mixing[:, 1:] = np.where(abs(q) > 1e-15, q, 0) / sizes
             basis[1:, 1:] = linalg.solve_triangular(r, np.eye(len(r)))
         taps, responses = as_matrix([taps_of(term) for term in terms])
-        levels = np.array([reading.observation.noise[tap.field].level for tap in taps])
+        levels = np.array([reading.observation.profiles[tap.field].noise.level for tap in taps])
         propagation = Propagation(reading, taps, levels[:, None] * responses @ mixing)
         return Design(reading, torch.from_numpy(mixing.T) @ rows, propagation, basis)
 

@@ -6,17 +6,18 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from torch import Tensor
 
 from .design import Design
 from .holdout import Split, block_scatter, independent_scatter
 from .integral import IntegralReading
-from .problem import Problem
 from .regression import (
     MODEL_FLOOR,
     Estimate,
     inverse,
     least_squares,
     noise_ratio,
+    sensitivity,
     total_least_squares,
 )
 from .terms import Column
@@ -27,10 +28,10 @@ Limit = Literal["noise", "discretisation", "model"]
 
 MOST_UNEXPLAINED = 0.2
 """A law that leaves more of the leading term than this, noise aside, explains too little."""
-_MOST_DISCRETISATION = 1e-3
+MOST_DISCRETISATION = 1e-3
+_ROUNDING = 1e-20
 _NOISE_SLACK = 0.1
 _EVIDENCE_PER_UNKNOWN = 14
-_NEARBY = (1 / 1.4, 1.4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +51,16 @@ class Fit:
     def covariance(self) -> np.ndarray:
         basis = self.design.basis[:, 1:]
         return basis @ self.estimate.covariance @ basis.T
+
+    def with_shifts(self, shifts: Sequence[np.ndarray]) -> "Fit":
+        """The fit with systematic errors of `coefficients` added to its error bars."""
+        own = np.linalg.solve(self.design.basis, np.transpose(shifts))[1:]
+        covariance = self.estimate.covariance + own @ own.T
+        return replace(self, estimate=self.estimate._replace(covariance=covariance))
+
+    def as_approximate(self) -> "Fit":
+        """The fit of a law that is known to lack a term."""
+        return _rough(self.columns, self.design)
 
     @cached_property
     def squared_residual(self) -> float:
@@ -93,7 +104,7 @@ class Fit:
 
 def noise_doubt(design: Design, fluctuation: float | None = None) -> float:
     """The relative standard deviation of a true law's squared residual, as predicted."""
-    level = max(noise.uncertainty for noise in design.reading.observation.noise.values())
+    level = max(p.noise.uncertainty for p in design.reading.observation.profiles.values())
     return float(np.hypot(design.fluctuation if fluctuation is None else fluctuation, level))
 
 
@@ -103,106 +114,62 @@ def within_noise(design: Design, ratio: float, fluctuation: float | None = None)
     return ratio <= (1 + _NOISE_SLACK) * (1 + 4 * noise_doubt(design, fluctuation) / 3) ** 3
 
 
-def discretisation_share(columns: Sequence[Column], design: Design, c: np.ndarray) -> float:
-    """How much the residual moves with the polynomials' degree, as a share of the leading term."""
+def regraded_residual(
+    columns: Sequence[Column], design: Design, c: np.ndarray, degree_change: int
+) -> Tensor:
+    """How the residual moves with the polynomials' degree: a measure of the rows' own error."""
     reading = design.reading
-    other = IntegralReading(reading.observation, reading.scale, degree_change=-2)
-    values = Design.of(other, columns, condition=False).residual(design.basis @ c)
-    change = float((values - design.residual(c)).square().sum()) / max(design.gram[0, 0], 1e-300)
-    return min(change, _MOST_DISCRETISATION)
+    other = IntegralReading(reading.observation, reading.scale, degree_change=degree_change)
+    return Design.of(other, columns, condition=False).residual(design.basis @ c) - design.residual(
+        c
+    )
 
 
 def rough_fit(reading: IntegralReading, columns: Sequence[Column]) -> Fit:
     """Least squares, with error bars that assume nothing about the residual."""
-    design = Design.of(reading, columns)
-    c = least_squares(design.gram, design.noise_gram)
-    residual = design.residual(c)
+    return _rough(columns, Design.of(reading, columns))
+
+
+def _rough(columns: Sequence[Column], design: Design) -> Fit:
+    gram, noise = design.gram, design.noise_gram
+    c = least_squares(gram, noise)
+    residual, response = design.residual(c), sensitivity(gram, noise)
     squared = float(residual @ residual)
-    sensitivity = inverse((design.gram - design.noise_gram)[1:, 1:], 0.02 * design.gram[1:, 1:])
     scatter = block_scatter(design, residual) + independent_scatter(design, squared)
     # An error in the columns rather than the lead shrinks all coefficients by the misfit's share.
-    dilution = (
-        c[1:] * max(squared - c @ design.noise_gram @ c, 0) / max(design.gram[0, 0], 1e-300) / 2
-    )
-    covariance = sensitivity @ scatter @ sensitivity + np.outer(dilution, dilution)
-    return Fit(
-        columns,
-        design,
-        Estimate(c, covariance, noise_ratio(design, c), design.fluctuation),
-        "model",
-    )
+    dilution = c[1:] * max(squared - c @ noise @ c, 0) / max(gram[0, 0], 1e-300) / 2
+    covariance = response @ scatter @ response + np.outer(dilution, dilution)
+    estimate = Estimate(c, covariance, noise_ratio(design, c), design.fluctuation)
+    return Fit(columns, design, estimate, "model")
 
 
-def fit_at(reading: IntegralReading, columns: Sequence[Column]) -> Fit:
-    """The best estimate that what limits the fit allows, at one scale."""
-    rough = rough_fit(reading, columns)
-    design, (c, _, ratio, _) = rough.design, rough.estimate
-    if rough.noise_share > MODEL_FLOOR and within_noise(design, ratio):
-        estimate = (
-            polish(design, c) if can_whiten(reading) and len(c) > 1 else total_least_squares(design)
-        )
+def fit_at(
+    reading: IntegralReading, columns: Sequence[Column], start: np.ndarray | None = None
+) -> Fit:
+    """The best estimate, at one scale, that the residual's nature allows."""
+    design = Design.of(reading, columns)
+    c, lead = least_squares(design.gram, design.noise_gram), max(design.gram[0, 0], 1e-300)
+    noise, ratio = c @ design.noise_gram @ c / lead, noise_ratio(design, c)
+    if noise > MODEL_FLOOR and within_noise(design, ratio):
+        estimate = _efficient(design, c if start is None else np.linalg.solve(design.basis, start))
         if within_noise(design, estimate.noise_ratio, estimate.fluctuation):
             return Fit(columns, design, estimate, "noise")
-    share = rough.squared_residual / max(design.gram[0, 0], 1e-300)
-    allowed = 2 * min(rough.noise_share, MODEL_FLOOR) + MODEL_FLOOR
-    if allowed < share < _MOST_DISCRETISATION:
-        allowed += discretisation_share(columns, design, c)
+    rough = _rough(columns, design)
+    share, allowed = rough.squared_residual / lead, MODEL_FLOOR + 2 * min(noise, 10 * MODEL_FLOOR)
+    if allowed < share < MOST_DISCRETISATION:
+        allowed += float(regraded_residual(columns, design, c, -2).square().sum()) / lead
     if share > allowed:
         return rough
     # An error this systematic may lie wholly along any one column.
-    bound = inverse(design.gram[1:, 1:]) * (rough.squared_residual + 1e-24 * design.gram[0, 0])
+    bound = inverse(design.gram[1:, 1:]) * lead * (share + _ROUNDING)
     return Fit(columns, design, rough.estimate._replace(covariance=bound), "discretisation")
 
 
-def finish(problem: Problem, first: Fit) -> Fit:
-    """A fit on the first reading, repeated on all of the data at the scale that suits it best."""
-    reading, columns = first.design.reading, first.columns
-    scale = reading.scale
-    if (
-        first.limit == "noise"
-        and len(columns) > 1
-        and not (reading.observation is problem.whole and can_whiten(reading))
-    ):
-        scale = _most_precise(problem, columns).scale
-    final = problem.reading(scale, problem.whole)
-    fit = first if final is reading else fit_at(final, columns)
-    if fit.limit != "model":
-        return fit
-    # An approximate law's coefficients depend on the scale at which they are defined.
-    nearby = [problem.reading(problem.scale(factor), reading.observation) for factor in _NEARBY]
-    changes = [rough_fit(other, columns).coefficients - first.coefficients for other in nearby]
-    drift = np.linalg.solve(fit.design.basis, np.transpose(changes))[1:]
-    return replace(
-        fit,
-        estimate=fit.estimate._replace(covariance=fit.estimate.covariance + drift @ drift.T / 2),
-    )
-
-
-def _most_precise(problem: Problem, columns: Sequence[Column]) -> IntegralReading:
-    """Descend on the coefficients' variance, in all axes together and then in time and space."""
-    sample, variances = problem.sample(pieces=1), {}
-
-    def variance(factors: np.ndarray) -> float:
-        scale = problem.scale(tuple(factors))
-        if scale not in variances:
-            if any(
-                shape.width > axis.reach
-                for shape, axis in zip(scale, sample.data.axes, strict=True)
-            ):
-                return np.inf
-            design = Design.of(problem.reading(scale, sample), columns)
-            basis, covariance = design.basis[1:, 1:], total_least_squares(design).covariance
-            variances[scale] = np.log(np.diag(basis @ covariance @ basis.T) + 1e-300).mean()
-        return variances[scale]
-
-    best = np.ones(len(problem.data.axes))
-    in_time = np.arange(len(best)) == 0
-    for axes in (np.ones_like(in_time), in_time):
-        for factor in _NEARBY[::-1]:
-            start = best
-            # A gain of a tenth is within the scatter of the estimate.
-            while variance(trial := best * factor**axes) < variance(best) - 0.1:
-                best = trial
-            if best is not start:
-                break
-    return problem.reading(problem.scale(tuple(best)), sample)
+def _efficient(design: Design, start: np.ndarray) -> Estimate:
+    if len(start) == 1 or not can_whiten(design.reading):
+        return total_least_squares(design)
+    estimate = polish(design, start)
+    # The noise of a link of a derivative is known too roughly for whitening to overrule the data.
+    slopes = any(f.argument.along for tap in design.propagation.taps for f in tap.gain)
+    failed = not within_noise(design, estimate.noise_ratio, estimate.fluctuation)
+    return total_least_squares(design) if slopes and failed else estimate

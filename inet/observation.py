@@ -11,12 +11,11 @@ from ..dec import Measurement, Stencils
 from ..dec.underfit import local_derivative
 from .banded import Banded
 from .functions import IDENTITY, Factor, Monomial, arguments, collect, partial, product
-from .noise import Noise, estimate_noise, sample_lines
-from .spectrum import Band, signal_band
+from .profile import Profile, profile_of
 from .terms import Column, Jet, Term
 
 _DEGREE = 8
-_WIDTH_TIMES_EDGE = 14
+_WIDTH_TIMES_EDGE = 12
 """A local polynomial of `_DEGREE` follows a sinusoid of wavenumber k over this many radians."""
 
 Points = tuple[Tensor, ...] | None
@@ -31,23 +30,15 @@ class Observation:
     """
 
     def __init__(self, data: Measurement, like: "Observation | None" = None) -> None:
-        """`like`, a part of the same measurement, lends its noise, bands and centres."""
+        """`like`, a part of the same measurement, lends its profiles."""
         self.data = data
         self.space = "".join(axis.name for axis in data.axes[1:])
         self.directions = "t" + self.space
         self.fields = {field.name: field.values for field in data.fields}
-        self.noise: dict[str, Noise] = like.noise if like else {}
-        self.bands: dict[str, list[Band]] = like.bands if like else {}
-        self.centres: dict[str, float] = like.centres if like else {}
-        self.spreads: dict[str, float] = like.spreads if like else {}
-        for name, values in self.fields.items():
-            if name not in self.noise:
-                noise = self.noise[name] = estimate_noise(values, data.axes)
-                self.bands[name] = [
-                    signal_band(values, data.axes, i, noise) for i in range(values.ndim)
-                ]
-                self.centres[name] = float(values.mean(dtype=float))
-                self.spreads[name] = float(sample_lines(values, 0, 50_000).std())
+        self.profiles: dict[str, Profile] = (
+            like.profiles if like else {n: profile_of(v, data.axes) for n, v in self.fields.items()}
+        )
+        self.centres = {name: profile.centre for name, profile in self.profiles.items()}
         self._smoothed: dict[tuple[str, tuple[int, ...]], tuple[Tensor, list[Tensor]]] = {}
         self._smoothers: dict[tuple[int, int, int], tuple[Banded, Tensor]] = {}
         self._whole: dict[Monomial, Tensor] = {}
@@ -124,7 +115,7 @@ class Observation:
         if points is None and jet in self._variances:
             return self._variances[jet]
         gains = self._underfit(jet.name, self.orders(jet.along))[1]
-        level = torch.tensor(self.noise[jet.name].level ** 2, dtype=torch.float64)
+        level = torch.tensor(self.profiles[jet.name].noise.level ** 2, dtype=torch.float64)
         variance = reduce(
             torch.mul, (self._broadcast(g, i, points) for i, g in enumerate(gains)), level
         )
@@ -162,7 +153,7 @@ class Observation:
         return self._smoothers[index, width, order]
 
     def _widths(self, name: str) -> list[int]:
-        wanted = (int(_WIDTH_TIMES_EDGE / band.edge) | 1 for band in self.bands[name])
+        wanted = (int(_WIDTH_TIMES_EDGE / band.edge) | 1 for band in self.profiles[name].bands)
         return [
             max(min(_DEGREE + 1, widest), min(n, widest))
             for n, widest in zip(wanted, self._widest, strict=True)

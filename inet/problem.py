@@ -1,6 +1,7 @@
 """One measurement made ready for fitting: its first scale, and a sample if it is large."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from copy import copy
 from math import prod
 
 import numpy as np
@@ -16,6 +17,7 @@ MIN_TOTAL = 20
 _SAMPLE_SIZE = 2_000_000
 _SAMPLE_INSTANTS = 1000
 _NOISY = 0.05
+_WIDENING = 2.5
 
 
 class Problem:
@@ -29,22 +31,29 @@ class Problem:
         self.orders = [
             min(n, (axis.reach - 1) // 2 * 2) for n, axis in zip(orders, data.axes, strict=True)
         ]
-        self.widening = 1.0
+        # Rows on three or more axes cannot be whitened, so wider weights must filter the noise.
+        noisy = any(p.noise.level > _NOISY * p.spread for p in self.whole.profiles.values())
+        self.widening = 1.4 if noisy and len(data.axes) > 2 else 1.0
         self._samples: dict[bytes, Observation] = {}
         self._readings: dict[tuple[Scale, int], IntegralReading] = {}
 
     def scale(self, factors: Sequence[float] | float = 1.0) -> Scale:
         """The scale that the spectrum suggests, times a factor on each axis or on all."""
-        bands = zip(*self.whole.bands.values(), strict=True)
+        bands = zip(*(profile.bands for profile in self.whole.profiles.values()), strict=True)
         spreads = np.array([spread_for(max(band.slope for band in axis)) for axis in bands])
-        spreads *= np.multiply(factors, self.widening * self._noise_widening())
+        spreads *= np.multiply(factors, self.widening)
         return tuple(map(self.choices.neighbourhood, self.data.axes, self.orders, spreads))
 
-    def widenings(self) -> list[float]:
-        """Factors to try in turn: coloured noise can make the slope's spectrum look too fine."""
-        bands = [band for field in self.whole.bands.values() for band in field]
-        room = max(band.slope / band.energy for band in bands)
-        return [1.0, *(3.0**n for n in (1, 2, 3) if 3.0**n <= 1.5 * room)]
+    def widenings(self) -> Iterator["Problem"]:
+        """This problem, then ever wider: coloured noise can make the spectrum look too fine."""
+        bands = [band for profile in self.whole.profiles.values() for band in profile.bands]
+        room, attempt = 1.5 * max(band.slope / band.energy for band in bands), self
+        while True:
+            yield attempt
+            narrower, attempt = attempt.scale(), copy(attempt)
+            attempt.widening *= _WIDENING
+            if attempt.widening > self.widening * room or attempt.scale() == narrower:
+                return
 
     def reading(self, scale: Scale, observation: Observation) -> IntegralReading:
         if (scale, id(observation)) not in self._readings:
@@ -82,12 +91,6 @@ class Problem:
             activity.cumsum(), activity.sum() * (np.arange(pieces) + 0.5) / pieces
         )
         return np.unique((places - length // 2).clip(0, size - length)[:, None] + np.arange(length))
-
-    def _noise_widening(self) -> float:
-        """Rows on three or more axes cannot be whitened, so wider weights must filter the noise."""
-        whole = self.whole
-        noisy = any(whole.noise[name].level > _NOISY * whole.spreads[name] for name in whole.fields)
-        return 1.4 if noisy and len(self.data.axes) > 2 else 1.0
 
 
 def _sample_counts(shape: Sequence[int], widths: Sequence[int]) -> list[int]:

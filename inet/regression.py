@@ -73,10 +73,14 @@ def misfit_form(gram: np.ndarray, noise_gram: np.ndarray, allowance: float) -> n
     return back * ((1 - shares).clip(0) + allowance * shares) @ back.T
 
 
-def least_squares(gram: np.ndarray, noise_gram: np.ndarray, noise_scale: float = 1) -> np.ndarray:
+def sensitivity(gram: np.ndarray, noise_gram: np.ndarray) -> np.ndarray:
+    """The inverse of the unknowns' Gram matrix less its noise, kept finite where noise is all."""
+    return inverse((gram - noise_gram)[1:, 1:], at_least=0.02 * gram[1:, 1:])
+
+
+def least_squares(gram: np.ndarray, noise_gram: np.ndarray) -> np.ndarray:
     """Coefficients without the bias that noise in the unknowns' columns causes."""
-    corrected = gram - noise_scale * noise_gram
-    return np.r_[1, -inverse(corrected[1:, 1:], 0.02 * gram[1:, 1:]) @ corrected[1:, 0]]
+    return np.r_[1, -sensitivity(gram, noise_gram) @ (gram - noise_gram)[1:, 0]]
 
 
 def noise_ratio(design: Design, coefficients: np.ndarray) -> float:
@@ -97,7 +101,7 @@ def total_least_squares(design: Design) -> Estimate:
     coefficients, ratio = least_squares(gram, noise), 1.0
     for _ in range(3):
         ratio = noise_ratio(design, coefficients)
-        coefficients = least_squares(gram, noise, min(ratio, 2))
-    sensitivity = inverse((gram - min(ratio, 2) * noise)[1:, 1:], 0.02 * gram[1:, 1:])
+        coefficients = least_squares(gram, min(ratio, 2) * noise)
+    response = sensitivity(gram, min(ratio, 2) * noise)
     variance = design.propagation.covariance(coefficients, design.values[1:])
-    return Estimate(coefficients, sensitivity @ variance @ sensitivity, ratio, design.fluctuation)
+    return Estimate(coefficients, response @ variance @ response, ratio, design.fluctuation)

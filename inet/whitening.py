@@ -23,6 +23,8 @@ from .regression import Estimate, Moments, inverse
 _MAX_FLOPS = 1e9
 _MAX_ENTRIES = 8e6
 _MAX_STEPS = 10
+_SETTLED = 2.0
+"""The χ² of a step that is small enough for Newton's method to finish."""
 _RIDGE = 1e-10
 
 
@@ -172,24 +174,26 @@ def whitened_moments(design: Design, coefficients: np.ndarray) -> Moments:
 
 def polish(design: Design, start: np.ndarray) -> Estimate:
     """The minimiser, from a consistent start; its `noise_ratio` is rᵀS⁻¹r per row."""
-    coefficients, settled = start.copy(), False
-    for step in range(_MAX_STEPS + 1):
+    coefficients, steps = start.copy(), 0
+    while True:
         projection = _project(design, coefficients)
         gradient = (projection.columns @ projection.multipliers[0]).numpy()
         variance = (projection.columns @ projection.solve(projection.columns).T).numpy()
-        sensitivity = inverse(variance)
-        settled = gradient @ sensitivity @ gradient < 1 or step == _MAX_STEPS
-        if settled:
-            # Noise left in the projected columns makes `variance` overstate the curvature.
-            sensitivity = inverse(
-                _curvature(design, coefficients, projection), at_least=0.05 * variance
-            )
-        coefficients[1:] -= sensitivity @ gradient
-        if settled:
-            ratio = (projection.distance - gradient @ sensitivity @ gradient) / design.reading.size
-            covariance = sensitivity @ variance @ sensitivity
-            return Estimate(coefficients, covariance, ratio, np.sqrt(2 / design.reading.size))
-    raise AssertionError("the last step always settles")
+        step, steps = inverse(variance) @ gradient, steps + 1
+        if gradient @ step < _SETTLED or steps == _MAX_STEPS:
+            break
+        coefficients[1:] -= step
+    # Noise left in the projected columns makes `variance` overstate the curvature.
+    response = inverse(_curvature(design, coefficients, projection), at_least=0.05 * variance)
+    coefficients[1:] -= response @ gradient
+    gain = gradient @ response @ gradient if steps < _MAX_STEPS else 0
+    rows = design.reading.size
+    return Estimate(
+        coefficients,
+        response @ variance @ response,
+        (projection.distance - gain) / rows,
+        np.sqrt(2 / rows),
+    )
 
 
 def _curvature(design: Design, coefficients: np.ndarray, projection: _Projection) -> np.ndarray:

@@ -5,21 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..inet.fit import Fit
-from .astar import MAX_STATES
-from .contest import Entry, Ranking
 from .moves import orders
+from .ranking import Entry
 
 
-def advice_on_ranking(field: str, ranking: Ranking) -> Iterator[str]:
-    if not ranking.complete:
-        yield f"the search for {field} stopped at its budget of {MAX_STATES:,} nets, so a better law may exist"
-    if not ranking.entries:
-        yield f"no law in the vocabulary explains most of {field}_t or {field}_tt beyond the noise"
-        return
-    winner = ranking.entries[0]
-    yield from dict.fromkeys(
-        _what_would_decide(field, winner, e) for e in ranking.entries if e.standing == "rival"
-    )
+def advice_on_entries(entries: Sequence[Entry]) -> Iterator[str]:
+    winner, rivals = entries[0], [entry for entry in entries if entry.standing == "rival"]
+    yield from dict.fromkeys(_what_would_decide(winner, rival) for rival in rivals)
     yield from _held_out(winner.fit)
 
 
@@ -36,8 +28,8 @@ def _held_out(fit: Fit) -> Iterator[str]:
         yield "the data is too short to hold a part out, so the unexplained share is that of the fit itself"
 
 
-def _what_would_decide(field: str, winner: Entry, rival: Entry) -> str:
-    differing = set(winner.columns) ^ set(rival.columns)
+def _what_would_decide(winner: Entry, rival: Entry) -> str:
+    field, differing = winner.vocabulary.field, set(winner.columns) ^ set(rival.columns)
     in_space, in_time = zip(
         *(orders(winner.vocabulary.branches[j].path) for j in differing), strict=True
     )

@@ -11,6 +11,7 @@ from .vocabulary import Vocabulary
 MAX_PENALTY = 12.0
 MAX_STATES = 100_000
 _BATCH = 96
+_KEPT = 60
 _RIDGE = 1e-13
 
 
@@ -20,8 +21,8 @@ class Hypothesis(NamedTuple):
     steps: frozenset[int]
     columns: tuple[int, ...]
     penalty: float
-    error: float
-    loss: float
+    error: float = np.nan
+    loss: float = np.nan
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,6 @@ def search(
     *,
     ceiling: float = np.inf,
     margin: float = 0.0,
-    keep: int = 60,
 ) -> Outcome:
     """Minimise penalty + `error_loss`(error) over nets whose error is below `ceiling`.
 
@@ -146,7 +146,7 @@ def search(
             error[i],
             loss[i],
         )
-        for i in np.argsort(loss, kind="stable")[: min(keep, np.isfinite(loss).sum())]
+        for i in np.argsort(loss, kind="stable")[: min(_KEPT, np.isfinite(loss).sum())]
     ]
     return Outcome(ranked, visited, visited < MAX_STATES)
 

@@ -1,19 +1,28 @@
-"""From contests to a verdict: lowest order first, and wider neighbourhoods if nothing fits."""
+"""From a field to a verdict: lowest order first, and wider neighbourhoods if nothing fits."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import lru_cache
 from typing import Literal
 
+import numpy as np
+
 from ..dec import Measurement
-from ..inet.fit import Fit, finish
+from ..inet.fit import Fit
 from ..inet.problem import Problem
-from .contest import Contest, Ranking
+from ..inet.refit import finish
+from .advice import advice_on_entries
+from .astar import MAX_STATES
+from .by_noise import rank_by_noise
+from .by_share import LOG_SHARE_PER_PENALTY, rank_by_share, without_grid_scale_terms
 from .moves import MAX_ORDERS
+from .ranking import Ranking
+from .screen import Screen
 from .vocabulary import Vocabulary
 
 Verdict = Literal["law", "approximate", "ambiguous", "none"]
 
+_PILOT_LOG_SHARE = 0.35
+_HOPELESS = 0.7
 _ANGLE_SPREADS = (0.1, 100.0)
 """In radians. Below this a sine is a line; above, no sampling would resolve it."""
 
@@ -32,56 +41,69 @@ def verdict_on(fit: Fit) -> Verdict:
 
 
 def verdict_of(ranking: Ranking) -> Verdict:
-    verdict = verdict_on(ranking.entries[0].fit) if ranking.entries else "none"
-    contested = any(entry.standing == "rival" for entry in ranking.entries)
-    return "ambiguous" if contested and verdict != "none" else verdict
+    if any(entry.standing == "rival" for entry in ranking.entries):
+        return "ambiguous"
+    return verdict_on(ranking.entries[0].fit) if ranking.entries else "none"
 
 
 def explain(problem: Problem, field: str, progress: Callable[[str], None]) -> Ranking:
     """The ranked laws for one field's evolution, with the winner fitted on all of the data."""
-    rankings: list[Ranking] = []
-    tried = set()
-    for problem.widening in problem.widenings():
-        if problem.scale() in tried:
-            continue
-        tried.add(problem.scale())
+    notes = []
+    for attempt in problem.widenings():
+        rankings = []
         for order in (1, 2):
             progress(f"searching laws for {field}_{'t' * order}")
-            vocabulary = _vocabulary(field, order, *_signature(problem))
-            rankings.append(Contest(problem.first_reading(), vocabulary).run())
-            # What a second derivative would add to an exact law is its consequences.
-            if rankings[-1].exact and rankings[-1].isotropic:
+            screen = Screen(
+                attempt.first_reading(), _vocabulary(field, order, *_signature(problem))
+            )
+            ranking = _ranking(screen)
+            rankings += [ranking] if ranking.entries else []
+            if not screen.complete:
+                notes = [
+                    f"the search for {field} stopped at its budget of {MAX_STATES:,} nets, so a better law may exist"
+                ]
+            # What a second derivative adds to an exact law is only its consequences.
+            if ranking.exact and _is_isotropic(ranking):
                 break
-        if any(ranking.entries for ranking in rankings):
-            break
-    best = min(rankings, key=lambda r: (not r.exact, r.entries[0].penalty if r.exact else r.loss))
-    best.visited, best.complete = (
-        sum(r.visited for r in rankings),
-        all(r.complete for r in rankings),
-    )
-    if not best.entries:
-        return best
-    progress(f"fitting the best law for {field}")
-    winner, *followers = best.entries
-    if not best.exact:
-        followers += [
-            r.entries[0]._replace(standing="alternative")
-            for r in rankings
-            if r is not best and r.entries
-        ]
-    winner = winner._replace(fit=finish(problem, winner.fit))
-    return replace(best, entries=[winner, *followers] if winner.fit.explains else [])
+        if rankings:
+            progress(f"fitting the best law for {field}")
+            best, *others = sorted(rankings, key=_merit)
+            winner, *followers = best.entries
+            winner = winner._replace(fit=finish(attempt, winner.fit))
+            if not best.exact:
+                followers += [other.entries[0]._replace(standing="alternative") for other in others]
+            if winner.fit.explains:
+                entries = [winner, *followers]
+                return Ranking(entries, [*notes, *best.notes, *advice_on_entries(entries)])
+    nothing = f"no law in the vocabulary explains most of {field}_t or {field}_tt beyond the noise"
+    return Ranking((), [*notes, nothing])
+
+
+def _ranking(screen: Screen) -> Ranking:
+    pilots = screen.search_by_share(_PILOT_LOG_SHARE, _HOPELESS)
+    if not pilots:
+        return Ranking()
+    ranking = rank_by_noise(screen, pilots) or rank_by_share(screen, pilots[0])
+    return without_grid_scale_terms(screen, ranking) if ranking.entries else ranking
+
+
+def _is_isotropic(ranking: Ranking) -> bool:
+    best = ranking.entries[0]
+    return all(best.vocabulary.steps[step].isotropic for step in best.hypothesis.steps)
+
+
+def _merit(ranking: Ranking) -> tuple[bool, float]:
+    best = ranking.entries[0]
+    misfit = 0 if ranking.exact else np.log(best.share) / LOG_SHARE_PER_PENALTY
+    return not ranking.exact, best.penalty + misfit
 
 
 def _signature(problem: Problem) -> tuple[tuple[str, ...], tuple[str, ...], str, int]:
-    fields, spreads = problem.data.fields, problem.whole.spreads
-    low, high = _ANGLE_SPREADS
+    fields, (low, high) = problem.data.fields, _ANGLE_SPREADS
     angles = [
-        f.name for f in fields if f.unit in (None, "", "rad") and low < spreads[f.name] < high
+        f.name
+        for f in fields
+        if f.unit in (None, "", "rad") and low < problem.whole.profiles[f.name].spread < high
     ]
-    return (
-        tuple(f.name for f in fields),
-        tuple(angles),
-        problem.whole.space,
-        min(problem.orders[1:], default=0),
-    )
+    names = tuple(field.name for field in fields)
+    return names, tuple(angles), problem.whole.space, min(problem.orders[1:], default=0)

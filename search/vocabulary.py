@@ -21,14 +21,21 @@ _MIXED_BASIS = 1.0
 """A sine plus a line mimics a cubic, so it must cost more than one."""
 
 
+class PathKind(NamedTuple):
+    """What stays of a branch when its link changes form: its orders and the fields it reads."""
+
+    in_space: int
+    in_time: int
+    fields: frozenset[str]
+
+
 class Step(NamedTuple):
     """A composition of moves that adds unknowns to a complete net. One unknown costs about 1."""
 
     branches: tuple[Branch, ...]
     penalty: float
     requires: tuple[int, ...]
-    orders: tuple[int, int]
-    fields: frozenset[str]
+    path: PathKind
     isotropic: bool
 
 
@@ -82,6 +89,21 @@ class Vocabulary:
     def contributions(self, indices: Iterable[int]) -> list[Contribution]:
         return [Contribution(self.field, self.branches[i], self._unknown(i)) for i in indices]
 
+    def source_forms(self) -> list[frozenset[int]]:
+        """The steps of each form that the link from the field to its own source can take."""
+        powers = [
+            self._keys[(0, 0), (self.field,) * degree]
+            for degree in (1, 2, 3)
+            if ((0, 0), (self.field,) * degree) in self._keys
+        ]
+        forms = [frozenset(powers[: degree + 1]) for degree in range(len(powers))]
+        wave = self._keys.get(("angle", self.field))
+        return (
+            forms
+            if wave is None
+            else [*forms, frozenset([wave]), frozenset([wave, self._keys["constant"]])]
+        )
+
     def _unknown(self, index: int) -> str:
         return f"c{index}_{self.field}" if index else ""
 
@@ -107,8 +129,7 @@ class Vocabulary:
                 branches,
                 penalty,
                 tuple(self._keys[k] for k in requires),
-                orders(path),
-                fields,
+                PathKind(*orders(path), fields),
                 isotropic,
             )
         )

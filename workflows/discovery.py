@@ -10,20 +10,20 @@ from threadpoolctl import ThreadpoolController
 
 from ..dec import InputError, Measurement
 from ..inet.branches import assemble
-from ..inet.fit import finish, fit_at
 from ..inet.parse import parse_law
 from ..inet.problem import Problem
 from ..inet.propagation import taps_of
+from ..inet.refit import fit_law
 from ..inet.scale import Choices, FormName
 from ..inet.stock import STOCK, stock_text
 from ..inet.terms import columns
 from ..meshes.arrays import AmbiguousAxes
 from ..meshes.sources import Axes, Fields, Spacing, read
 from ..meshes.units import combine
-from ..search.advice import advice_on_fit, advice_on_ranking
-from ..search.contest import Entry
+from ..search.advice import advice_on_fit
 from ..search.explain import Verdict, explain, highest_orders, verdict_of, verdict_on
 from ..search.laws import Law, equation_of
+from ..search.ranking import Entry
 from .result import Result
 
 Progress = Callable[[str], None]
@@ -135,10 +135,7 @@ def _discover(data: Measurement, choices: Choices, progress: Progress) -> Scored
     progress("measuring noise and scale")
     problem = Problem(data, choices, highest_orders(data))
     rankings = {field.name: explain(problem, field.name, progress) for field in data.fields}
-    notes = [
-        *data.notes,
-        *(note for name, ranking in rankings.items() for note in advice_on_ranking(name, ranking)),
-    ]
+    notes = [*data.notes, *(note for ranking in rankings.values() for note in ranking.notes)]
     explained = [ranking for ranking in rankings.values() if ranking.entries]
     if not explained:
         return Result("none", (), tuple(notes), data), 0.0
@@ -194,14 +191,7 @@ def _fit(data: Measurement, law: str, choices: Choices, progress: Progress) -> S
                 f"axis {axis.name} has too few samples in a row for a derivative of order {order}"
             )
     progress("fitting")
-    fits = []
-    for problem.widening in problem.widenings():
-        fits.append(fit_at(problem.first_reading(), list(by_unknown.values())))
-        if fits[-1].explains:
-            break
-    best = fits[-1] if fits[-1].explains else fits[0]
-    problem.widening = problem.widenings()[fits.index(best)]
-    best = finish(problem, best)
+    best = fit_law(problem, list(by_unknown.values()))
     equation = equation_of(best, list(by_unknown)[1:], combine)
     notes = (*data.notes, *advice_on_fit(best, list(by_unknown)[1:]))
     return Result(verdict_on(best), (Law((equation,), net),), notes, data, [best]), 0.0

@@ -1,0 +1,81 @@
+"""The last step of a fit: all of the data, the most precise scale, and systematic errors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .design import Design
+from .fit import Fit, fit_at, regraded_residual, rough_fit
+from .problem import Problem
+from .regression import inverse, total_least_squares
+from .scale import Scale
+from .terms import Column
+from .whitening import can_whiten
+
+_NEARBY = (1.4, 1 / 1.4)
+_WORTH_MOVING = 0.1
+"""A smaller gain in log variance is within the scatter of its estimate."""
+_QUIET = 1e-3
+"""Above this share of noise, the discretisation's bias is lost in the error bars."""
+
+
+def fit_law(problem: Problem, columns: Sequence[Column]) -> Fit:
+    """Fit given columns, at the first scale at which they explain the data."""
+    attempts = (
+        (attempt, fit_at(attempt.first_reading(), columns)) for attempt in problem.widenings()
+    )
+    first = next(attempts)
+    return finish(
+        *(first if first[1].explains else next((a for a in attempts if a[1].explains), first))
+    )
+
+
+def finish(problem: Problem, first: Fit) -> Fit:
+    """Repeat a fit from the first reading on all of the data, at the scale that suits it best."""
+    reading, columns = first.design.reading, first.columns
+    whitened = reading.observation is problem.whole and can_whiten(reading)
+    adjustable = first.limit == "noise" and len(columns) > 1 and not whitened
+    final = problem.reading(
+        _most_precise(problem, columns) if adjustable else reading.scale, problem.whole
+    )
+    if final is reading:
+        fit = first
+    else:
+        fit = rough_fit(final, columns) if first.limit == "model" else fit_at(final, columns)
+    if fit.limit == "model":
+        # An approximate law's coefficients depend on the scale at which they are defined.
+        nearby = [problem.reading(problem.scale(f), reading.observation) for f in _NEARBY]
+        return fit.with_shifts(
+            [(rough_fit(r, columns).coefficients - first.coefficients) / 2**0.5 for r in nearby]
+        )
+    if fit.noise_share > _QUIET:
+        return fit
+    design = first.design
+    change = design.values[1:] @ regraded_residual(columns, design, first.estimate.coefficients, -2)
+    return fit.with_shifts([design.basis[:, 1:] @ inverse(design.gram[1:, 1:]) @ change.numpy()])
+
+
+def _most_precise(problem: Problem, columns: Sequence[Column]) -> Scale:
+    """Descend on the coefficients' variance, in all axes together and then in time alone."""
+    sample, variances = problem.sample(pieces=1), {}
+
+    def variance(factors: np.ndarray) -> float:
+        scale = problem.scale(tuple(factors))
+        if any(s.width > axis.reach for s, axis in zip(scale, sample.data.axes, strict=True)):
+            return np.inf
+        if scale not in variances:
+            design = Design.of(problem.reading(scale, sample), columns)
+            basis, covariance = design.basis[1:, 1:], total_least_squares(design).covariance
+            variances[scale] = np.log(np.diag(basis @ covariance @ basis.T) + 1e-300).mean()
+        return variances[scale]
+
+    best = np.ones(len(problem.data.axes))
+    in_time = np.arange(len(best)) == 0
+    for axes in (np.ones_like(in_time), in_time):
+        for factor in _NEARBY:
+            start = best
+            while variance(trial := best * factor**axes) < variance(best) - _WORTH_MOVING:
+                best = trial
+            if best is not start:
+                break
+    return problem.scale(tuple(best))

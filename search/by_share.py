@@ -1,0 +1,81 @@
+"""Ranking where the model limits the fit: every unknown must halve the held-out residual."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..inet.fit import MOST_DISCRETISATION, MOST_UNEXPLAINED, regraded_residual
+from ..inet.holdout import Split
+from ..inet.regression import MODEL_FLOOR, misfit_form, solve
+from .astar import Hypothesis
+from .ranking import Ranking, entry_for, rank
+from .screen import Screen
+
+LOG_SHARE_PER_PENALTY = 0.8
+_RIVAL_RATIO = 1.3
+_SHORTLIST = 20
+_MOST_GRID_SCALE = 0.01
+
+
+def rank_by_share(screen: Screen, pilot: Hypothesis) -> Ranking:
+    """`pilot` is a generous net, which shows how much the discretisation leaves."""
+    if pilot.error > MODEL_FLOOR:
+        screen.floor += min(_regraded_share(screen, pilot, -2), MOST_DISCRETISATION)
+    ranked = _on_held_out(
+        screen, screen.search_by_share(LOG_SHARE_PER_PENALTY, 1.5 * MOST_UNEXPLAINED)
+    )
+    for winner in ranked[:3]:
+        best = entry_for(screen, winner, "best")
+        if best.fit.explains:
+            rivals = [
+                h
+                for h in screen.challengers(winner, ranked)
+                if h.error <= _RIVAL_RATIO * best.share
+            ]
+            return Ranking(rank(screen, best, rivals[:3], [*ranked, pilot]))
+    return Ranking()
+
+
+def without_grid_scale_terms(screen: Screen, ranking: Ranking) -> Ranking:
+    """Put first the law without its highest derivatives, if a solver could have made them.
+
+    Second-order differences on this grid add just such terms to the output of any simulation.
+    """
+    rich, steps = ranking.entries[0], screen.vocabulary.steps
+    in_space = {step: steps[step].path.in_space for step in rich.hypothesis.steps}
+    for highest in sorted(set(in_space.values()) - {0})[:-1]:
+        simple = screen.hypothesis(frozenset(step for step, n in in_space.items() if n <= highest))
+        gain = screen.share(simple) - rich.share
+        if gain < _MOST_GRID_SCALE and gain < 4 * _regraded_share(screen, simple, -99):
+            best = entry_for(screen, simple, "best")
+            best = best._replace(fit=best.fit.as_approximate())
+            note = "the second law's extra terms are no larger than the errors of a finite-difference solver on this grid"
+            return (
+                Ranking([best, rich._replace(standing="refinement")], [note])
+                if best.fit.explains
+                else ranking
+            )
+    return ranking
+
+
+def _regraded_share(screen: Screen, hypothesis: Hypothesis, degree_change: int) -> float:
+    columns, part = hypothesis.columns, screen.design.select(hypothesis.columns)
+    c = screen.coefficients(columns)[list(columns)]
+    change = regraded_residual([screen.columns[j] for j in columns], part, c, degree_change)
+    return float(change @ change) / part.gram[0, 0]
+
+
+def _on_held_out(screen: Screen, hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
+    """Rank again, by the error on rows that each fit has not seen."""
+    if not hypotheses:
+        return []
+    split = Split(screen.design)
+    train, test = (misfit_form(*part, screen.allowance) for part in (split.train, split.test))
+
+    def judged(hypothesis: Hypothesis) -> Hypothesis:
+        block = np.ix_(hypothesis.columns, hypothesis.columns)
+        c = solve(train[block])
+        share = max(c @ test[block] @ c / max(test[0, 0], 1e-300), 0) + screen.floor
+        return hypothesis._replace(loss=hypothesis.penalty + np.log(share) / LOG_SHARE_PER_PENALTY)
+
+    return sorted(map(judged, hypotheses[:_SHORTLIST]), key=lambda hypothesis: hypothesis.loss)

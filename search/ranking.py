@@ -1,0 +1,79 @@
+"""The ranked list: the winner, its rivals, and the nets worth showing after them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from ..inet.fit import Fit, fit_at, rough_fit
+from ..inet.pruning import needed_columns
+from .astar import Hypothesis
+from .screen import Screen
+from .vocabulary import ORDER_PENALTY, Vocabulary
+
+Standing = Literal["best", "rival", "refinement", "alternative"]
+
+_LISTED = 4
+_CLEARLY_LESS = 0.85
+
+
+class Entry(NamedTuple):
+    """A fitted hypothesis. `columns` index its vocabulary; `share` is what it leaves."""
+
+    vocabulary: Vocabulary
+    hypothesis: Hypothesis
+    columns: Sequence[int]
+    fit: Fit
+    share: float
+    standing: Standing
+
+    @property
+    def penalty(self) -> float:
+        return self.hypothesis.penalty + ORDER_PENALTY * (self.vocabulary.order - 1)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The winner and its followers; no entries if nothing explains the data."""
+
+    entries: Sequence[Entry] = ()
+    notes: Sequence[str] = ()
+
+    @property
+    def exact(self) -> bool:
+        return bool(self.entries) and self.entries[0].fit.limit != "model"
+
+
+def entry_for(
+    screen: Screen, hypothesis: Hypothesis, standing: Standing, fit: Fit | None = None
+) -> Entry:
+    """Fit a net at the user's own zero, without the columns that it then no longer needs."""
+    columns, careful = list(hypothesis.columns), standing in ("best", "rival")
+    wanted = [screen.vocabulary.columns[j] for j in columns]
+    fit = fit or (fit_at if careful else rough_fit)(screen.reading, wanted)
+    needed = needed_columns(fit)
+    if 1 < len(needed) < len(columns):
+        columns, wanted = [columns[j] for j in needed], [wanted[j] for j in needed]
+        fit = (
+            fit_at(screen.reading, wanted, fit.coefficients[needed])
+            if careful
+            else rough_fit(screen.reading, wanted)
+        )
+    return Entry(screen.vocabulary, hypothesis, columns, fit, screen.share(hypothesis), standing)
+
+
+def rank(
+    screen: Screen, best: Entry, rivals: Sequence[Hypothesis], others: Sequence[Hypothesis]
+) -> list[Entry]:
+    """The winner, its rivals, then the first of `others` that tell something new."""
+    entries = [best, *(entry_for(screen, rival, "rival") for rival in rivals)]
+    seen = list(entries)
+    for other in others:
+        if len(seen) >= _LISTED:
+            break
+        simpler = [entry for entry in seen if set(entry.hypothesis.columns) <= set(other.columns)]
+        if all(other.error + screen.floor < _CLEARLY_LESS * entry.share for entry in simpler):
+            refines = bool(simpler) and simpler[0] is best
+            seen.append(entry_for(screen, other, "refinement" if refines else "alternative"))
+            if all(set(seen[-1].columns) != set(entry.columns) for entry in entries):
+                entries.append(seen[-1])
+    return entries
