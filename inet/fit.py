@@ -29,6 +29,7 @@ Limit = Literal["noise", "discretisation", "model"]
 MOST_UNEXPLAINED = 0.2
 """A law that leaves more of the leading term than this, noise aside, explains too little."""
 MOST_DISCRETISATION = 1e-3
+_RUNAWAY = 10.0
 _ROUNDING = 1e-20
 _NOISE_SLACK = 0.1
 _EVIDENCE_PER_UNKNOWN = 14
@@ -77,10 +78,11 @@ class Fit:
         return Split(self.design)
 
     @cached_property
-    def unexplained(self) -> float:
-        """The share of the leading term, noise included, that is left on held-out rows."""
-        c, (gram, _) = least_squares(*self.split.train), self.split.test
-        return float(max(c @ gram @ c / max(gram[0, 0], 1e-300), 1e-16))
+    def held_out(self) -> tuple[float, float]:
+        """The share of the leading term left on held-out rows, and the share that noise leaves."""
+        c, (gram, noise) = least_squares(*self.split.train), self.split.test
+        lead = max(gram[0, 0], 1e-300)
+        return float(max(c @ gram @ c / lead, 1e-16)), float(c @ noise @ c / lead)
 
     @property
     def explains(self) -> bool:
@@ -94,7 +96,7 @@ class Fit:
         share = (max(excess, 0) + doubt) / lead
         if self.limit == "noise":
             return excess < MOST_UNEXPLAINED * lead + doubt / 2 and share < 2.5 * MOST_UNEXPLAINED
-        held_out = (self.unexplained - self.noise_share) * design.gram[0, 0] / lead
+        held_out = np.subtract(*self.held_out) * design.gram[0, 0] / lead
         spare = design.reading.independent - (len(c) - 1)
         evidence = -spare * np.log(share + MODEL_FLOOR)
         return max(
@@ -169,7 +171,11 @@ def _efficient(design: Design, start: np.ndarray) -> Estimate:
     if len(start) == 1 or not can_whiten(design.reading):
         return total_least_squares(design)
     estimate = polish(design, start)
+    # Whitening can also lower its χ² by inflating the noise of a term that the data barely shows.
+    before, after = (c @ design.noise_gram @ c for c in (start, estimate.coefficients))
     # The noise of a link of a derivative is known too roughly for whitening to overrule the data.
     slopes = any(f.argument.along for tap in design.propagation.taps for f in tap.gain)
     failed = not within_noise(design, estimate.noise_ratio, estimate.fluctuation)
-    return total_least_squares(design) if slopes and failed else estimate
+    if after > _RUNAWAY * before or (slopes and failed):
+        return total_least_squares(design)
+    return estimate

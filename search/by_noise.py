@@ -10,6 +10,7 @@ from ..inet.holdout import block_scatter, independent_scatter
 from ..inet.regression import MODEL_FLOOR, least_squares, noise_ratio, plain_moments, solve
 from ..inet.whitening import can_whiten, whitened_moments
 from .astar import Hypothesis, least_error
+from .by_share import LOG_SHARE_PER_PENALTY
 from .ranking import Ranking, entry_for, rank
 from .screen import Screen
 
@@ -20,43 +21,60 @@ _PILOT_EXCESS = 1.5
 """A first guess may lack a term, and so leave this much more than the noise."""
 _ROUNDS = 4
 _RIVALS = 3
+_DROWNED = 4.0
 
 
 def rank_by_noise(screen: Screen, pilots: Sequence[Hypothesis]) -> Ranking | None:
     """None if no net comes down to the noise, or if there is no noise to speak of."""
-    design, winner = screen.design, pilots[0]
-    c = screen.coefficients(winner.columns)
-    noisy = c @ design.noise_gram @ c > MODEL_FLOOR * design.gram[0, 0]
-    if not (noisy and within_noise(design, noise_ratio(design, c) / _PILOT_EXCESS)):
+    start = _start(screen, pilots)
+    if start is None:
         return None
-    # The noise of a residual depends on the law, so search again until the law stays.
-    for _ in range(_ROUNDS):
-        form = _chi_square_form(design, c)
-        ranked = screen.search(form, lambda error: error / CHI_SQUARE_PER_PENALTY)
-        if not ranked or ranked[0].columns == winner.columns:
-            break
-        winner, c = ranked[0], np.zeros(len(c))
-        c[list(winner.columns)] = solve(form[np.ix_(winner.columns, winner.columns)])
-
-    (winner, fit), *equals = _best_links(screen, winner)
+    finalists = _settle(screen, start)
+    (winner, fit), *equals = _final(screen, [*finalists, *_other_links(screen, finalists[-1])])
     best = entry_for(screen, winner, "best", fit)
     if best.fit.limit == "model":
         return None
     if not best.fit.explains:
         return Ranking()
-    fitting = [
-        other
-        for other in screen.challengers(winner, pilots)
-        if within_noise(design, noise_ratio(design, screen.coefficients(other.columns)))
-    ]
-    rivals = [other for other in fitting[:_RIVALS] if _holds_out(screen, other, winner)]
+    plausible = [h for h in screen.challengers(winner, pilots) if _is_plausible(screen, h, winner)]
+    rivals = [other for other in plausible[:_RIVALS] if _holds_out(screen, other, winner)]
+    equals = [other for other, _ in equals if other not in screen.challengers(winner, [other])]
     others = [other for other in pilots if not set(winner.columns) <= set(other.columns)]
-    notes = [
-        f"another link between {screen.vocabulary.field} and its source fits as well at this noise; "
-        "larger amplitudes would tell them apart"
-    ]
-    others = [*(other._replace(error=0.0) for other, _ in equals), *others]
-    return Ranking(rank(screen, best, rivals, others), notes if equals else ())
+    note = (
+        f"another form of the link from {screen.vocabulary.field} to its source fits as well "
+        "at this noise; larger amplitudes would tell them apart"
+    )
+    return Ranking(rank(screen, best, rivals, [*equals, *others]), [note] if equals else ())
+
+
+def _noise(screen: Screen, hypothesis: Hypothesis) -> tuple[float, float]:
+    """The share of the lead that noise leaves, and the residual as a multiple of that."""
+    design, c = screen.design, screen.coefficients(hypothesis.columns)
+    return c @ design.noise_gram @ c / design.gram[0, 0], noise_ratio(design, c)
+
+
+def _start(screen: Screen, pilots: Sequence[Hypothesis]) -> Hypothesis | None:
+    """A frugal net near the noise, since χ² is better at adding terms than at removing them."""
+    frugal = sorted(pilots, key=lambda h: h.penalty + np.log(h.error + screen.floor) / LOG_SHARE_PER_PENALTY)
+    for pilot in (*frugal[:3], pilots[0]):
+        share, ratio = _noise(screen, pilot)
+        if share > MODEL_FLOOR and within_noise(screen.design, ratio / _PILOT_EXCESS):
+            return pilot
+    return None
+
+
+def _settle(screen: Screen, start: Hypothesis) -> list[Hypothesis]:
+    """The winners of successive searches: a residual's noise, and so χ², depends on the law."""
+    winners, c = [start], screen.coefficients(start.columns)
+    for _ in range(_ROUNDS):
+        form = _chi_square_form(screen.design, c)
+        ranked = screen.search(form, lambda error: error / CHI_SQUARE_PER_PENALTY)
+        if not ranked or any(ranked[0].columns == winner.columns for winner in winners):
+            break
+        winners.append(ranked[0])
+        columns, c = list(ranked[0].columns), np.zeros(len(c))
+        c[columns] = solve(form[np.ix_(columns, columns)])
+    return winners
 
 
 def _chi_square_form(design: Design, coefficients: np.ndarray) -> np.ndarray:
@@ -73,44 +91,40 @@ def _chi_square_form(design: Design, coefficients: np.ndarray) -> np.ndarray:
     ).chi_square_form()
 
 
-def _best_links(screen: Screen, winner: Hypothesis) -> list[tuple[Hypothesis, Fit | None]]:
-    """The winner with the best form of its source link, then any other form that fits as well.
+def _other_links(screen: Screen, winner: Hypothesis) -> list[Hypothesis]:
+    """On a series, the winner with each other form of its source link.
 
     A long oscillation resonates with the noise of each form differently, so χ² about one form
-    says little about another. On a series, each is cheap enough to fit in full.
+    says little about another.
     """
-    reading, vocabulary = screen.reading, screen.vocabulary
-    forms = vocabulary.source_forms()
+    steps, forms = screen.vocabulary.steps, screen.vocabulary.source_forms()
     own = winner.steps & frozenset().union(*forms)
-    if len(reading.shape) > 1 or own not in forms or not can_whiten(reading):
-        return [(winner, None)]
-    trials = []
-    for form in forms:
-        hypothesis = screen.hypothesis(winner.steps - own | form)
-        if all(
-            set(vocabulary.steps[step].requires) <= hypothesis.steps for step in hypothesis.steps
-        ):
-            fit = fit_at(reading, [vocabulary.columns[j] for j in hypothesis.columns])
-            if fit.limit == "noise":
-                distance = fit.estimate.noise_ratio * reading.size
-                trials.append(
-                    (
-                        hypothesis._replace(
-                            error=distance,
-                            loss=hypothesis.penalty + distance / CHI_SQUARE_PER_PENALTY,
-                        ),
-                        fit,
-                    )
-                )
+    if len(screen.reading.shape) > 1 or own not in forms or not can_whiten(screen.reading):
+        return []
+    nets = [winner.steps - own | form for form in forms if form != own]
+    return [screen.hypothesis(net) for net in nets if all(set(steps[s].requires) <= net for s in net)]
+
+
+def _final(screen: Screen, finalists: Sequence[Hypothesis]) -> list[tuple[Hypothesis, Fit | None]]:
+    """The best finalist when each is fitted in full, then those no larger that fit as well."""
+    reading, trials = screen.reading, []
+    for hypothesis in {h.columns: h for h in finalists}.values() if can_whiten(reading) else ():
+        fit = fit_at(reading, [screen.vocabulary.columns[j] for j in hypothesis.columns])
+        distance = fit.estimate.noise_ratio * reading.size if fit.limit == "noise" else np.inf
+        loss = hypothesis.penalty + distance / CHI_SQUARE_PER_PENALTY
+        trials.append((hypothesis._replace(error=screen.share(hypothesis), loss=loss), fit, distance))
     if not trials:
-        return [(winner, None)]
-    (best, fit), *rest = sorted(trials, key=lambda trial: trial[0].loss)
-    close = [
-        (h, f)
-        for h, f in rest
-        if h.error < best.error + _RIVAL_CHI_SQUARE and len(h.columns) <= len(best.columns)
-    ]
-    return [(best, fit), *close]
+        return [(finalists[-1], None)]
+    (best, fit, least), *rest = sorted(trials, key=lambda trial: trial[0].loss)
+    close = [(h, f) for h, f, distance in rest if distance < least + _RIVAL_CHI_SQUARE]
+    return [(best, fit), *((h, f) for h, f in close if len(h.columns) == len(best.columns))]
+
+
+def _is_plausible(screen: Screen, rival: Hypothesis, winner: Hypothesis) -> bool:
+    """A more complex net that passes only because noise drowns its terms is no rival."""
+    share, ratio = _noise(screen, rival)
+    drowned = rival.penalty > winner.penalty + 0.25 and share > _DROWNED * _noise(screen, winner)[0]
+    return within_noise(screen.design, ratio) and not drowned
 
 
 def _holds_out(screen: Screen, rival: Hypothesis, winner: Hypothesis) -> bool:

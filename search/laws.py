@@ -153,8 +153,7 @@ def equation_of(fit: Fit, unknowns: Sequence[str], combine: UnitProduct) -> Equa
         title,
         constants,
         tuple(named),
-        fit.unexplained,
-        fit.noise_share,
+        *fit.held_out,
         (*windows[1:], windows[0]),
     )
 

@@ -65,8 +65,7 @@ def rank(
     screen: Screen, best: Entry, rivals: Sequence[Hypothesis], others: Sequence[Hypothesis]
 ) -> list[Entry]:
     """The winner, its rivals, then the first of `others` that tell something new."""
-    entries = [best, *(entry_for(screen, rival, "rival") for rival in rivals)]
-    seen = list(entries)
+    seen = [best, *(entry_for(screen, rival, "rival") for rival in rivals)]
     for other in others:
         if len(seen) >= _LISTED:
             break
@@ -74,6 +73,8 @@ def rank(
         if all(other.error + screen.floor < _CLEARLY_LESS * entry.share for entry in simpler):
             refines = bool(simpler) and simpler[0] is best
             seen.append(entry_for(screen, other, "refinement" if refines else "alternative"))
-            if all(set(seen[-1].columns) != set(entry.columns) for entry in entries):
-                entries.append(seen[-1])
-    return entries
+    # Nets that differ only in columns that vanish are one law.
+    entries = {}
+    for entry in seen:
+        entries.setdefault(frozenset(entry.columns), entry)
+    return list(entries.values())

@@ -17,6 +17,7 @@ ORDER_PENALTY = 0.5
 _CONSTANT, _SOURCE, _ANGLE = 0.9, 1.1, 1.5
 _ANISOTROPY = 1.0
 _MIXED_LEAD = 1.0
+_DEEP_POWER = 0.75
 _MIXED_BASIS = 1.0
 """A sine plus a line mimics a cubic, so it must cost more than one."""
 
@@ -175,7 +176,7 @@ class Vocabulary:
                 for factors in combinations_with_replacement(names, degree):
                     lower = [((s, t), factors[:i] + factors[i + 1 :]) for i in range(degree)]
                     branches = self._in_each_direction(Branch("", path, 0, _monomial(factors)))
-                    self._add(((s, t), factors), branches, 1 + penalty - plain[s, t].penalty, lower)
+                    self._add(((s, t), factors), branches, 1 + penalty - plain[s, t].penalty + _DEEP_POWER * (s > 2), lower)
 
     def _add_slope_links(self) -> None:
         """Nonlinear links of a derivative: drag, growth along the normal, a stiffening string."""
