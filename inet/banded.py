@@ -1,6 +1,7 @@
 """Kronecker products of banded matrices, applied one axis at a time in torch."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from math import prod
 
 import numpy as np
 import torch
@@ -11,21 +12,18 @@ from ..dec import Stencils
 Layers = tuple[int, ...]
 """The layer to use on each axis."""
 
-_CHUNK_ADVANCE = 64
-"""Samples by which a dense chunk may outgrow one row: more wastes flops, fewer wastes calls."""
-
 
 class Banded:
     """Stencils cut into dense chunks, so that a product is a few matrix multiplications."""
 
     def __init__(self, stencils: Stencils) -> None:
         self.stencils = stencils
-        starts, width = stencils.starts, stencils.width
-        group = starts // max(_CHUNK_ADVANCE, width // 2)
-        edges = [0, *(np.flatnonzero(np.diff(group)) + 1).tolist(), len(starts)]
+        # Longer chunks multiply more zeros; shorter ones cost more calls.
+        advance = max(stencils.width // 2, int(np.clip(stencils.size // 16, 32, 256)))
+        edges = [0, *(np.flatnonzero(np.diff(stencils.starts // advance)) + 1), len(stencils)]
         self._chunks: list[tuple[slice, slice, Tensor]] = []
         shared: dict[bytes, Tensor] = {}
-        for rows in map(slice, edges, edges[1:]):
+        for rows in map(slice, edges, edges[1:]) if stencils.size > 96 else [slice(0, None)]:
             part, columns = stencils.take(rows)
             key = part.starts.tobytes() + part.kinds.tobytes()
             if key not in shared:
@@ -34,53 +32,63 @@ class Banded:
                 shared[key] = torch.from_numpy(dense)
             self._chunks.append((rows, columns, shared[key]))
 
-    def apply(self, values: Tensor, layers: Sequence[int]) -> Tensor:
-        """From (size, rest) to (layers, rest, rows): the axis moves to the end."""
-        values = values.reshape(self.stencils.size, -1)
-        image = values.new_empty(len(layers), values.shape[1], len(self.stencils))
+    def apply(self, values: Tensor, layer: int, axis: int) -> Tensor:
+        """Multiply along one axis."""
+        source, shape = _around(values, axis), _resized(values, axis, len(self.stencils))
+        if len(self._chunks) == 1:
+            ((_, columns, dense),) = self._chunks
+            return _times(dense[layer], source[:, columns]).view(shape)
+        image = values.new_empty(len(source), len(self.stencils), source.shape[2])
         for rows, columns, dense in self._chunks:
-            for target, layer in zip(image, layers, strict=True):
-                torch.mm(values[columns].T, dense[layer].T, out=target[:, rows])
+            image[:, rows] = _times(dense[layer], source[:, columns])
+        return image.view(shape)
+
+    def apply_transposed(self, parts: Mapping[int, Tensor], axis: int) -> Tensor:
+        """The sum, over layers, of each transpose times its own part."""
+        first = next(iter(parts.values()))
+        image = first.new_zeros(_resized(first, axis, self.stencils.size))
+        target, sources = _around(image, axis), {k: _around(p, axis) for k, p in parts.items()}
+        for rows, columns, dense in self._chunks:
+            for layer, source in sources.items():
+                target[:, columns].add_(_times(dense[layer].T, source[:, rows]))
         return image
 
-    def apply_transposed(self, parts: Mapping[int, Tensor]) -> Tensor:
-        """From (rest, rows) for each layer to their summed images (size, rest)."""
-        flat = {layer: part.reshape(-1, len(self.stencils)) for layer, part in parts.items()}
-        first = next(iter(flat.values()))
-        image = first.new_zeros(self.stencils.size, len(first))
-        for rows, columns, dense in self._chunks:
-            for layer, part in flat.items():
-                image[columns].addmm_(dense[layer].T, part[:, rows].T)
-        return image
+
+def _around(values: Tensor, axis: int) -> Tensor:
+    return values.reshape(prod(values.shape[:axis]), values.shape[axis], -1)
 
 
-def contract(
-    values: Tensor, axes: Sequence[Banded], wanted: Iterable[Layers]
-) -> dict[Layers, Tensor]:
-    """Apply each choice of layers to (*grid, batch), giving flat (batch, *rows).
+def _resized(values: Tensor, axis: int, size: int) -> list[int]:
+    shape = list(values.shape)
+    shape[axis] = size
+    return shape
 
-    Choices that begin alike share their partial products.
-    """
+
+def _times(matrix: Tensor, values: Tensor) -> Tensor:
+    """matrix @ (before, size, after), in the layouts that BLAS runs at full speed."""
+    if values.shape[2] == 1:
+        return torch.mm(values[..., 0], matrix.T)[..., None]
+    return torch.bmm(matrix.contiguous().expand(len(values), -1, -1), values)
+
+
+def contract(values: Tensor, axes: Sequence[Banded], wanted: Iterable[Layers]) -> dict[Layers, Tensor]:
+    """Apply each choice of layers to the last axes of `values`, sharing partial products."""
     if not axes:
-        return {(): values.reshape(-1)}
-    wanted = set(wanted)
-    layers = sorted({choice[0] for choice in wanted})
-    return {
-        (layer, *rest): result
-        for layer, image in zip(layers, axes[0].apply(values, layers), strict=True)
-        for rest, result in contract(
-            image, axes[1:], {c[1:] for c in wanted if c[0] == layer}
-        ).items()
-    }
+        return {(): values}
+    wanted, images = set(wanted), {}
+    for layer in {choice[0] for choice in wanted}:
+        image = axes[0].apply(values, layer, -len(axes))
+        rest = contract(image, axes[1:], {choice[1:] for choice in wanted if choice[0] == layer})
+        images |= {(layer, *choice): result for choice, result in rest.items()}
+    return images
 
 
 def spread(rows: Tensor, axes: Sequence[Banded], weights: Mapping[Layers, float]) -> Tensor:
-    """The transpose of a weighted sum of `contract`s: from (batch, *rows) to flat (*grid, batch)."""
+    """The transpose of a weighted sum of `contract`s."""
     if not axes:
         return rows * weights[()]
     parts = {
         layer: spread(rows, axes[1:], {c[1:]: w for c, w in weights.items() if c[0] == layer})
         for layer in sorted({choice[0] for choice in weights})
     }
-    # Each inner call has moved its own axes to the front, so this axis is last.
-    return axes[0].apply_transposed(parts).reshape(-1)
+    return axes[0].apply_transposed(parts, -len(axes))

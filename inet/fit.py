@@ -9,7 +9,7 @@ import numpy as np
 from torch import Tensor
 
 from .design import Design
-from .holdout import Split, block_scatter, independent_scatter
+from .holdout import block_scatter, folds_or_all, independent_scatter
 from .integral import IntegralReading
 from .regression import (
     MODEL_FLOOR,
@@ -74,15 +74,12 @@ class Fit:
         return float(c @ self.design.noise_gram @ c / max(self.design.gram[0, 0], 1e-300))
 
     @cached_property
-    def split(self) -> Split:
-        return Split(self.design)
-
-    @cached_property
     def held_out(self) -> tuple[float, float]:
         """The share of the leading term left on held-out rows, and the share that noise leaves."""
-        c, (gram, noise) = least_squares(*self.split.train), self.split.test
-        lead = max(gram[0, 0], 1e-300)
-        return float(max(c @ gram @ c / lead, 1e-16)), float(c @ noise @ c / lead)
+        tests = [(least_squares(*train), test) for train, test in folds_or_all(self.design)]
+        lead = max(sum(test.gram[0, 0] for _, test in tests), 1e-300)
+        left, noise = (sum(c @ test[k] @ c for c, test in tests) / lead for k in (0, 1))
+        return float(max(left, 1e-16)), float(max(noise, 0))
 
     @property
     def explains(self) -> bool:
@@ -121,7 +118,7 @@ def regraded_residual(
 ) -> Tensor:
     """How the residual moves with the polynomials' degree: a measure of the rows' own error."""
     reading = design.reading
-    other = IntegralReading(reading.observation, reading.scale, degree_change=degree_change)
+    other = IntegralReading(reading.observation, reading.scale, reading.strides, degree_change)
     return Design.of(other, columns, condition=False).residual(design.basis @ c) - design.residual(
         c
     )

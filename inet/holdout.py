@@ -1,6 +1,7 @@
 """Parts of the rows: a held-out share to test on, and blocks to measure scatter with."""
 
-from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,59 +10,60 @@ from torch import Tensor
 from .design import Design
 
 _TEST_SHARE = 0.3
-_MAX_FOLDS = 10
-_ROWS_PER_FOLD = 15
+_ROTATIONS = 3
+_MAX_CYCLES = 10
+_ROWS_PER_CYCLE = 15
 _BLOCKS = 64
 
 
-class Split:
+class Part(NamedTuple):
+    """The Gram matrix of some rows, and their share of the noise's."""
+
+    gram: np.ndarray
+    noise_gram: np.ndarray
+
+
+class Fold(NamedTuple):
+    train: Part
+    test: Part
+
+
+def folds(design: Design) -> list[Fold]:
     """Interleaved training and test blocks, along the axis that holds most neighbourhoods.
 
-    The test blocks get 30% of the leading term's energy, because a decay's tail is silence. No
-    training row shares a sample with a test row.
+    Test blocks get 30% of the leading term's energy, because a decay's tail is silence, and no
+    training row shares a sample with a test row. The blocks rotate, so that nearly every row is
+    tested once. The list is empty if the data is too short to spare any rows.
     """
+    reading = design.reading
+    axis = int(np.argmax(reading.independent_by_axis))
+    values = design.values.view(-1, *reading.shape).movedim(axis + 1, 1)
+    energy = values[0].square().reshape(values.shape[1], -1).sum(1).numpy() + 1e-300
+    progress = (energy.cumsum() - energy / 2) / energy.sum()
+    starts, reach = reading.stencils[axis].starts, reading.stencils[axis].width - 0.5
+    masks = []
+    for cycles in (np.clip(reading.independent_by_axis[axis] // _ROWS_PER_CYCLE, 1, _MAX_CYCLES), 1):
+        for rotation in range(_ROTATIONS):
+            test = (progress * cycles + rotation / _ROTATIONS) % 1 < _TEST_SHARE
+            train = np.equal(*np.searchsorted(starts[test], [starts - reach, starts + reach]))
+            rows = train.mean() * reading.size
+            if test.any() and rows > min(len(values), 6) and energy[train].sum() > 0.1 * energy.sum():
+                masks += [train, test]
+        if masks:
+            break
+    else:
+        return []
+    edges = [0, *(np.flatnonzero(np.diff(masks, axis=1).any(axis=0)) + 1), len(energy)]
+    runs = (values[:, start:stop].flatten(1) for start, stop in pairwise(edges))
+    grams = np.array([(run @ run.T).numpy() for run in runs])
+    parts = [Part(grams[mask[edges[:-1]]].sum(axis=0), design.noise_gram * mask.mean()) for mask in masks]
+    return list(map(Fold, parts[::2], parts[1::2]))
 
-    def __init__(self, design: Design) -> None:
-        reading = design.reading
-        self.design, self._axis = design, int(np.argmax(reading.independent_by_axis))
-        energy = design.values[0].view(reading.shape).movedim(self._axis, 0)
-        energy = energy.reshape(len(energy), -1).square().sum(1).numpy() + 1e-300
-        progress = (energy.cumsum() - energy / 2) / energy.sum()
-        stencils = reading.stencils[self._axis]
-        most = np.clip(reading.independent_by_axis[self._axis] // _ROWS_PER_FOLD, 1, _MAX_FOLDS)
-        self._test = self._train = np.ones(len(energy), bool)
-        # Energy within a few windows leaves no room between blocks: try fewer, then one end.
-        for folds, phase in [(int(most), 0.65), (1, 0.65), (1, 0.0), (1, 0.3)]:
-            test = (progress * folds + phase) % 1 < _TEST_SHARE
-            starts = stencils.starts[test]
-            near = np.searchsorted(
-                starts, stencils.starts + np.array([[1], [-1]]) * (stencils.width - 0.5)
-            )
-            train = near[0] == near[1]
-            if test.any() and train.sum() > 1 and energy[train].sum() > 0.1 * energy.sum():
-                self._test, self._train = test, train
-                break
 
-    @property
-    def held_out(self) -> bool:
-        """False if the data is too short to spare rows, so that both parts are all of it."""
-        return not self._test.all()
-
-    @cached_property
-    def train(self) -> tuple[np.ndarray, np.ndarray]:
-        """The Gram matrix of the training rows, and their part of the noise's."""
-        return self._grams(self._train)
-
-    @cached_property
-    def test(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._grams(self._test)
-
-    def _grams(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        values = self.design.values.view(-1, *self.design.reading.shape)
-        rows = values.index_select(
-            self._axis + 1, torch.from_numpy(np.flatnonzero(chosen))
-        ).flatten(1)
-        return (rows @ rows.T).numpy(), self.design.noise_gram * chosen.mean()
+def folds_or_all(design: Design) -> list[Fold]:
+    """`folds`, or failing that one that tests on the rows that it trains on."""
+    everything = Part(design.gram, design.noise_gram)
+    return folds(design) or [Fold(everything, everything)]
 
 
 def block_scatter(design: Design, residual: Tensor) -> np.ndarray:

@@ -11,10 +11,10 @@ from torch import Tensor
 
 from ..dec import InputError
 from .banded import Banded, contract
-from .functions import Monomial, is_affine, spell
+from .functions import Factor, Monomial, spell
 from .observation import Observation
-from .scale import Scale, stride
-from .terms import Term
+from .scale import Scale
+from .terms import Jet, Term
 
 _BLOCK_SAMPLES = 2_000_000
 
@@ -25,16 +25,10 @@ class IntegralReading:
     A neighbourhood is a product of one chain on each axis, so its row is a Kronecker product.
     """
 
-    def __init__(
-        self,
-        observation: Observation,
-        scale: Scale,
-        strides: Sequence[int] = (),
-        degree_change: int = 0,
-    ) -> None:
+    def __init__(self, observation: Observation, scale: Scale, strides: Sequence[int], degree_change: int = 0) -> None:
         """`degree_change` alters the polynomial correction alone, keeping every row in place."""
-        self.observation, self.scale = observation, scale
-        chains = zip(scale, observation.data.axes, strides or map(stride, scale), strict=True)
+        self.observation, self.scale, self.strides = observation, scale, strides
+        chains = zip(scale, observation.data.axes, strides, strict=True)
         self.stencils = [shape.rows(axis, step, degree_change) for shape, axis, step in chains]
         self.axes = [Banded(stencils) for stencils in self.stencils]
         self.shape = tuple(map(len, self.stencils))
@@ -45,10 +39,10 @@ class IntegralReading:
         """One flat row of values for each term."""
         missing = [term for term in dict.fromkeys(terms) if term not in self._rows]
         if missing:
-            blocks = [block for _, block in self.blocks(missing)]
-            self._rows |= zip(
-                missing, blocks[0] if len(blocks) == 1 else torch.cat(blocks, 1), strict=True
-            )
+            rows = torch.empty(len(missing), self.shape[0], self.size // self.shape[0], dtype=torch.float64)
+            for instants, block in self.blocks(missing):
+                rows[:, instants] = block.view(len(missing), -1, rows.shape[2])
+            self._rows |= zip(missing, rows.flatten(1), strict=True)
         return torch.stack([self._rows[term] for term in terms])
 
     def blocks(self, terms: Sequence[Term]) -> Iterator[tuple[slice, Tensor]]:
@@ -76,18 +70,17 @@ class IntegralReading:
                 wanted = [self.observation.orders(terms[index].along) for index in indices]
                 images = contract(values, axes, wanted)
                 for index, orders in zip(indices, wanted, strict=True):
-                    block[index] = images[orders]
+                    block[index] = images[orders].reshape(-1)
                 if not torch.isfinite(block[indices[0]].sum()):
                     raise InputError(f"{spell(function)} is not finite on this data")
             yield slice(start, start + len(part)), block
 
     def _values(self, function: Monomial, instants: slice, links: dict[Monomial, Tensor]) -> Tensor:
-        (jet, _, _, scale, shift), observation = function[0], self.observation
-        if is_affine(function) and not (jet.along or jet.coordinate):
-            if (scale, shift) == (1, -observation.centres[jet.name]):
-                return observation.samples(jet.name, instants)
+        name, centres = function[0].argument.name, self.observation.centres
+        if name in centres and function == (Factor(Jet(name), shift=-centres[name]),):
+            return self.observation.fields[name].samples(instants)
         if function not in links:
-            links[function] = observation.link(function)
+            links[function] = self.observation.link(function)
         return links[function][instants]
 
     def centres(self) -> Iterable[np.ndarray]:

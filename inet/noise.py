@@ -45,7 +45,7 @@ def _along(values: np.ndarray, axes: tuple[Axis, ...], index: int, samples: int)
     stride = max(1, order // 6)
     lines = sample_lines(values, index, samples)
     rows = Banded(high_differences(axes[index], order, stride))
-    squares = rows.apply(torch.from_numpy(lines - lines.mean()), [0]).numpy().ravel() ** 2
+    squares = rows.apply(torch.from_numpy(lines - lines.mean()), 0, 0).numpy().ravel() ** 2
     # Clipping from above ignores kinks and spikes; a median would also ignore noisy regions.
     variance = squares.mean()
     for _ in range(8):

@@ -10,13 +10,16 @@ from ..dec import InputError, Measurement
 from .integral import IntegralReading
 from .noise import sample_lines
 from .observation import Observation
-from .scale import Choices, Scale, spread_for
+from .scale import Choices, Scale, spread_for, stride
 
 MIN_SAMPLES = 5
 MIN_TOTAL = 20
-_SAMPLE_SIZE = 2_000_000
+_SAMPLE_SIZE = 1_500_000
+_MOST_PIECES = 5
+_SCREENED_ROWS = 60_000
 _SAMPLE_INSTANTS = 1000
 _NOISY = 0.05
+_MANY_ROWS = 4000
 _WIDENING = 2.5
 
 
@@ -31,11 +34,14 @@ class Problem:
         self.orders = [
             min(n, (axis.reach - 1) // 2 * 2) for n, axis in zip(orders, data.axes, strict=True)
         ]
-        # Rows on three or more axes cannot be whitened, so wider weights must filter the noise.
+        self.widening = 1.0
+        # Wider weights filter noise where there are too many rows to whiten them cheaply.
         noisy = any(p.noise.level > _NOISY * p.spread for p in self.whole.profiles.values())
-        self.widening = 1.4 if noisy and len(data.axes) > 2 else 1.0
+        rows = prod(len(axis) / stride(s) for axis, s in zip(data.axes, self.scale(), strict=True))
+        if noisy and len(data.axes) > (1 if rows > _MANY_ROWS else 2):
+            self.widening = 1.4
         self._samples: dict[bytes, Observation] = {}
-        self._readings: dict[tuple[Scale, int], IntegralReading] = {}
+        self._readings: dict[object, IntegralReading] = {}
 
     def scale(self, factors: Sequence[float] | float = 1.0) -> Scale:
         """The scale that the spectrum suggests, times a factor on each axis or on all."""
@@ -55,28 +61,33 @@ class Problem:
             if attempt.widening > self.widening * room or attempt.scale() == narrower:
                 return
 
-    def reading(self, scale: Scale, observation: Observation) -> IntegralReading:
-        if (scale, id(observation)) not in self._readings:
-            self._readings[scale, id(observation)] = IntegralReading(observation, scale)
-        return self._readings[scale, id(observation)]
+    def reading(self, scale: Scale, observation: Observation, most_rows: int = _SCREENED_ROWS) -> IntegralReading:
+        """Neighbourhoods overlap fully, unless that gives more than `most_rows` of them."""
+        strides, shape = [stride(each) for each in scale], observation.data.shape
+        while prod((n - s.width) // step + 1 for n, s, step in zip(shape, scale, strides, strict=True)) > most_rows:
+            strides[int(np.argmax([s.spread / step for s, step in zip(scale, strides, strict=True)]))] += 1
+        key = scale, id(observation), *strides
+        if key not in self._readings:
+            self._readings[key] = IntegralReading(observation, scale, strides)
+        return self._readings[key]
 
     def first_reading(self) -> IntegralReading:
         """The reading on which hypotheses are compared."""
-        return self.reading(self.scale(), self.sample(pieces=3))
+        return self.reading(self.scale(), self.sample(pieces=_MOST_PIECES))
 
     def sample(self, pieces: int) -> Observation:
         """The measurement, or up to `pieces` stretches of each axis where it is most active."""
-        widths = [shape.width for shape in self.scale(1.5)]
+        widths = [shape.width for shape in self.scale(1.4)]
         counts = _sample_counts(self.data.shape, widths)
         if counts == list(self.data.shape):
             return self.whole
         indices = [
-            self._active(axis, count, int(np.clip(count // (1.2 * width), 1, pieces)))
+            self._active(axis, count, int(np.clip(count // width, 1, pieces)))
             for axis, (count, width) in enumerate(zip(counts, widths, strict=True))
         ]
         key = np.concatenate(indices).tobytes()
         if key not in self._samples:
-            self._samples[key] = Observation(self.data.take(indices), like=self.whole)
+            self._samples[key] = Observation(self.data.take(indices), self.whole.profiles)
         return self._samples[key]
 
     def _active(self, axis: int, count: int, pieces: int) -> np.ndarray:
@@ -97,7 +108,7 @@ def _sample_counts(shape: Sequence[int], widths: Sequence[int]) -> list[int]:
     """Shrink the axis that holds most windows, again and again; time last, so pulses pass by."""
     counts = list(shape)
     while prod(counts) > _SAMPLE_SIZE:
-        room = np.divide(counts, widths) / 2.5
+        room = np.divide(counts, widths) / 3
         if counts[0] <= _SAMPLE_INSTANTS and room[1:].max(initial=0) > 1.1:
             room[0] = 0
         if room.max() <= 1.1:

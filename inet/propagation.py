@@ -17,7 +17,6 @@ from .integral import IntegralReading
 from .terms import Term, differentiate, joined
 
 _TRACE_PRODUCTS = 2_000_000
-_BATCH_SAMPLES = 4_000_000
 
 
 class Tap(NamedTuple):
@@ -94,24 +93,20 @@ class Propagation:
         rows = torch.zeros(len(self.taps), self.reading.size, dtype=torch.float64)
         for (field, gain), indices in self._groups.items():
             if field in noise:
-                values = noise[field].view(self.observation.data.shape)
-                values = values * self.observation.gain(gain) if gain else values
+                values = noise[field] * self.observation.gain(gain) if gain else noise[field]
                 images = contract(values, self.reading.axes, [self.layers[i] for i in indices])
                 for index in indices:
-                    rows[index] = images[self.layers[index]]
+                    rows[index] = images[self.layers[index]].reshape(-1)
         return torch.from_numpy(self.mixing.T) @ rows
 
     def adjoint(self, coefficients: np.ndarray, rows: Tensor) -> dict[str, Tensor]:
-        """The gradient of `rows` · residual in each field's noise: flat (*grid, batch)."""
+        """The gradient of `rows` · residual in each field's noise."""
         weights, gradients = self.mixing @ coefficients, {}
         for (field, gain), indices in self._groups.items():
-            chosen = {self.layers[i]: float(weights[i]) for i in indices if weights[i]}
-            if chosen:
-                image = spread(rows, self.reading.axes, chosen).view(
-                    *self.observation.data.shape, -1
-                )
+            if chosen := {self.layers[i]: float(weights[i]) for i in indices if weights[i]}:
+                image = spread(rows.view(self.reading.shape), self.reading.axes, chosen)
                 if gain:
-                    image *= self.observation.gain(gain)[..., None]
+                    image *= self.observation.gain(gain)
                 gradients[field] = image.add_(gradients[field]) if field in gradients else image
         return gradients
 
@@ -119,20 +114,10 @@ class Propagation:
         """The covariance of `instruments` @ residual, with every overlap of rows counted."""
         law = self.combined(coefficients[:, None])
         if any(tap.gain for tap in law.taps):
-            step = max(1, _BATCH_SAMPLES // prod(self.observation.data.shape))
-            images = torch.cat([law._through_grid(batch) for batch in instruments.split(step)])
+            images = torch.cat([law.forward(law.adjoint(np.ones(1), z)) for z in instruments])
         else:
             images = law._by_axes(instruments)
         return (images @ instruments.T).numpy()
-
-    def _through_grid(self, rows: Tensor) -> Tensor:
-        gradients = self.adjoint(np.ones(1), rows)
-        return torch.cat(
-            [
-                self.forward({f: g[..., k].contiguous() for f, g in gradients.items()})
-                for k in range(len(rows))
-            ]
-        )
 
     def _by_axes(self, rows: Tensor) -> Tensor:
         """With constant gains the residual's covariance is a sum of small Kronecker products."""
@@ -148,7 +133,7 @@ class Propagation:
         chosen: dict[Layers, float] = {
             tuple(map(list.index, kinds, pair)): w for pair, w in pairs.items()
         }
-        return spread(rows, axes, chosen).view(-1, len(rows)).T if chosen else 0 * rows
+        return spread(rows.view(-1, *self.reading.shape), axes, chosen).flatten(1) if chosen else 0 * rows
 
     def expected_gram(self) -> np.ndarray:
         """What noise adds, on average, to the Gram matrix of the columns."""

@@ -13,6 +13,8 @@ from .terms import Column
 from .whitening import can_whiten
 
 _NEARBY = (1.4, 1 / 1.4)
+_FINAL_ROWS = 4_000_000
+"""Only a fit that noise limits gains from having this many rows."""
 _WORTH_MOVING = 0.1
 """A smaller gain in log variance is within the scatter of its estimate."""
 _QUIET = 1e-3
@@ -35,9 +37,8 @@ def finish(problem: Problem, first: Fit) -> Fit:
     reading, columns = first.design.reading, first.columns
     whitened = reading.observation is problem.whole and can_whiten(reading)
     adjustable = first.limit == "noise" and len(columns) > 1 and not whitened
-    final = problem.reading(
-        _most_precise(problem, columns) if adjustable else reading.scale, problem.whole
-    )
+    scale = _most_precise(problem, columns) if adjustable else reading.scale
+    final = problem.reading(scale, problem.whole, _FINAL_ROWS // (1 if adjustable else 8))
     if final is reading:
         fit = first
     else:
@@ -64,7 +65,7 @@ def _most_precise(problem: Problem, columns: Sequence[Column]) -> Scale:
         if any(s.width > axis.reach for s, axis in zip(scale, sample.data.axes, strict=True)):
             return np.inf
         if scale not in variances:
-            design = Design.of(problem.reading(scale, sample), columns)
+            design = Design.of(problem.reading(scale, sample, _FINAL_ROWS // 8), columns)
             basis, covariance = design.basis[1:, 1:], total_least_squares(design).covariance
             variances[scale] = np.log(np.diag(basis @ covariance @ basis.T) + 1e-300).mean()
         return variances[scale]

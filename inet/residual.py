@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from scipy.ndimage import gaussian_filter
 
+from .centring import centred
 from .design import as_matrix
 from .fit import Fit
 from .integral import IntegralReading
@@ -25,7 +26,7 @@ def residual_map(fit: Fit) -> np.ndarray:
     reading = IntegralReading(
         observation, scale, strides if over_time else [stride(scale[0]), *strides[1:]]
     )
-    terms, mixing = as_matrix([observation.centred(column) for column in fit.columns])
+    terms, mixing = as_matrix([centred(column, observation.centres) for column in fit.columns])
     sides = torch.from_numpy(np.array([mixing[:, 0], mixing[:, 1:] @ fit.coefficients[1:]]))
 
     parts = []

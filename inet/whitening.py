@@ -126,7 +126,8 @@ class _Band:
                     Banded(Stencils(stencils.size, starts, patterns, np.arange(len(starts))))
                 )
             gains = self.observation.gain(first.gain) * self.observation.gain(second.gain)
-            (self._blocks[first, second],) = contract(gains, axes, [(0,) * len(axes)]).values()
+            (block,) = contract(gains, axes, [(0,) * len(axes)]).values()
+            self._blocks[first, second] = block.reshape(-1)
         return self._blocks[first, second]
 
 

@@ -193,7 +193,7 @@ def _load(variable: xr.DataArray, dims: list[str]) -> np.ndarray:
         block = variable.variable[start : start + length].to_numpy()
         target[start : start + length] = block.real
         imaginary = max(imaginary, abs(block.imag).max() if block.dtype.kind == "c" else 0)
-    if imaginary and imaginary > 1e-6 * np.nanmax(abs(values)):
+    if imaginary and imaginary > 1e-3 * np.nanmax(abs(values)):
         raise InputError(
             f"{variable.name} is complex; give its real and imaginary parts as two fields"
         )

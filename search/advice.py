@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..inet.fit import Fit
+from ..inet.holdout import folds
 from .moves import orders
 from .ranking import Entry
 
@@ -24,7 +25,7 @@ def advice_on_fit(fit: Fit, unknowns: Sequence[str]) -> Iterator[str]:
 
 
 def _held_out(fit: Fit) -> Iterator[str]:
-    if not fit.split.held_out:
+    if not folds(fit.design):
         yield "the data is too short to hold a part out, so the unexplained share is that of the fit itself"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..inet.fit import MOST_DISCRETISATION, MOST_UNEXPLAINED, regraded_residual
-from ..inet.holdout import Split
+from ..inet.holdout import folds_or_all
 from ..inet.regression import MODEL_FLOOR, misfit_form, solve
 from .astar import Hypothesis
 from .ranking import Ranking, entry_for, rank
@@ -69,13 +69,13 @@ def _on_held_out(screen: Screen, hypotheses: Sequence[Hypothesis]) -> list[Hypot
     """Rank again, by the error on rows that each fit has not seen."""
     if not hypotheses:
         return []
-    split = Split(screen.design)
-    train, test = (misfit_form(*part, screen.allowance) for part in (split.train, split.test))
+    forms = [[misfit_form(*part, screen.allowance) for part in fold] for fold in folds_or_all(screen.design)]
+    lead = max(sum(test[0, 0] for _, test in forms), 1e-300)
 
     def judged(hypothesis: Hypothesis) -> Hypothesis:
         block = np.ix_(hypothesis.columns, hypothesis.columns)
-        c = solve(train[block])
-        share = max(c @ test[block] @ c / max(test[0, 0], 1e-300), 0) + screen.floor
+        tests = [(solve(train[block]), test[block]) for train, test in forms]
+        share = max(sum(c @ test @ c for c, test in tests) / lead, 0) + screen.floor
         return hypothesis._replace(loss=hypothesis.penalty + np.log(share) / LOG_SHARE_PER_PENALTY)
 
     return sorted(map(judged, hypotheses[:_SHORTLIST]), key=lambda hypothesis: hypothesis.loss)

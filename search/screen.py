@@ -4,12 +4,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ..inet.centring import highest_centred
 from ..inet.design import Design
 from ..inet.fit import noise_doubt
-from ..inet.functions import collect
 from ..inet.integral import IntegralReading
 from ..inet.regression import MODEL_FLOOR, least_squares, misfit_form
-from ..inet.terms import Term
 from .astar import Hypothesis, least_error, search
 from .vocabulary import Vocabulary
 
@@ -22,11 +21,7 @@ class Screen:
 
     def __init__(self, reading: IntegralReading, vocabulary: Vocabulary) -> None:
         self.reading, self.vocabulary = reading, vocabulary
-        centre = reading.observation.about_centre
-        self.columns = [
-            collect((Term(centre(term.function), term.along), w) for term, w in column.items())
-            for column in vocabulary.columns
-        ]
+        self.columns = [highest_centred(c, reading.observation.centres) for c in vocabulary.columns]
         self.design = Design.of(reading, self.columns, condition=False)
         self.allowance = 3 * noise_doubt(self.design)
         form = misfit_form(self.design.gram, self.design.noise_gram, self.allowance)

@@ -15,7 +15,7 @@ from .moves import Route, is_directed, orders, routes
 
 ORDER_PENALTY = 0.5
 _CONSTANT, _SOURCE, _ANGLE = 0.9, 1.1, 1.5
-_ANISOTROPY = 1.0
+_ANISOTROPY = 1.5
 _MIXED_LEAD = 1.0
 _DEEP_POWER = 0.75
 _MIXED_BASIS = 1.0

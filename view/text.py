@@ -21,8 +21,9 @@ _STANDINGS = {
 
 
 def with_error(value: float, stderr: float, unit: str | None = None) -> str:
-    """ "3100.0 ± 0.2 m/s": as many digits as the error bar supports, up to seven."""
-    return f"{rounded(value, stderr)} ± {stderr:.{1 if f'{stderr:.1e}'[0] > '2' else 2}g} {unit or ''}".rstrip()
+    """A value with as many digits as its error bar supports, up to seven: 3099.8 ± 0.4 m/s."""
+    error = float(f"{stderr:.{1 if f'{stderr:.1e}'[0] > '2' else 2}g}")
+    return f"{rounded(value, stderr)} ± {error:g} {unit or ''}".rstrip()
 
 
 def rounded(value: float, stderr: float) -> str:

@@ -2,10 +2,12 @@
 
 import json
 import sys
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,6 +16,8 @@ import typer
 
 if TYPE_CHECKING:
     from .result import Result
+
+_LONG_SECONDS = 5
 
 app = typer.Typer(
     add_completion=False,
@@ -172,12 +176,21 @@ def _scale(form: Form, window: str | None, degree: int | None) -> dict[str, Any]
 
 @contextmanager
 def _progress() -> Iterator[Callable[[str], None]]:
+    """A spinner on a terminal; elsewhere a line for each stage, once the work has proved long."""
     from rich.console import Console
     from rich.text import Text
 
-    console = Console(stderr=True)
+    console, start = Console(stderr=True), time.monotonic()
+
+    def log(stage: str) -> None:
+        if time.monotonic() - start > _LONG_SECONDS:
+            print(f"tonti: {stage}", file=sys.stderr)
+
+    if not console.is_terminal:
+        yield log
+        return
     with console.status("starting") as status:
-        yield lambda stage: status.update(Text(stage)) if console.is_terminal else _log(stage)
+        yield lambda stage: status.update(Text(stage))
 
 
 def _report(
@@ -189,17 +202,13 @@ def _report(
 
         if out:
             check_folder(out)
-        result = job(sys.modules[__name__.partition(".")[0]], progress)
+        result = job(import_module("..", __package__), progress)
         if out:
             progress("writing maps and picture")
             written = result.save(out)
     print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else result)
     if written:
         print(f"Wrote {', '.join(map(str, written))}", file=sys.stderr)
-
-
-def _log(stage: str) -> None:
-    pass
 
 
 def main() -> int:

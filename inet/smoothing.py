@@ -1,0 +1,78 @@
+"""A field's local polynomial underfit, its derivatives, and the noise that stays in them."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..dec import Axis
+from ..dec.underfit import local_derivative
+from .banded import Banded
+from .profile import Profile
+
+_DEGREE = 8
+_WIDTH_TIMES_EDGE = 12
+"""A polynomial of `_DEGREE` follows a sinusoid over this many radians."""
+_WIDEST = 1025
+_MOST_UNEVEN_ENTRIES = 10**7
+
+
+class Smoothed(NamedTuple):
+    """Values, and for each axis the factor by which it scales the noise's variance."""
+
+    values: Tensor
+    gains: tuple[Tensor, ...]
+
+
+class SmoothedField:
+    """Polynomials as wide as the field's band allows, applied one axis after another."""
+
+    def __init__(self, values: np.ndarray, axes: tuple[Axis, ...], profile: Profile) -> None:
+        self._values, self._axes, self.profile = values, axes, profile
+        self._widths = [_width(axis, band.edge) for axis, band in zip(axes, profile.bands, strict=True)]
+        self._results: dict[tuple[int, ...], Smoothed] = {}
+        self._rows: dict[tuple[int, int], tuple[Banded, Tensor]] = {}
+
+    def samples(self, instants: slice = slice(None)) -> Tensor:
+        """The measured values less their mean."""
+        return torch.from_numpy(np.subtract(self._values[instants], self.profile.centre, dtype=float))
+
+    @property
+    def interpolates(self) -> bool:
+        """Whether the polynomials pass through every sample, as they do without noise."""
+        return max(self._widths) <= _DEGREE + 1
+
+    @cached_property
+    def remainder(self) -> Tensor:
+        """What the underfit leaves: independent of it, and nearly all noise."""
+        return self.samples().sub_(self.derivative((0,) * len(self._axes)).values)
+
+    def derivative(self, orders: tuple[int, ...]) -> Smoothed:
+        """The underfit less the mean, differentiated; along the first axes only if `orders` is short."""
+        if not orders:
+            return Smoothed(self.samples(), ())
+        if orders not in self._results:
+            (values, gains), axis = self.derivative(orders[:-1]), len(orders) - 1
+            if orders[-1] or self._widths[axis] > _DEGREE + 1:
+                rows, gain = self._along(axis, orders[-1])
+                values = rows.apply(values, 0, axis)
+            else:
+                gain = torch.ones(len(self._axes[axis]), dtype=torch.float64)
+            self._results[orders] = Smoothed(values, (*gains, gain))
+        return self._results[orders]
+
+    def _along(self, axis: int, order: int) -> tuple[Banded, Tensor]:
+        if (axis, order) not in self._rows:
+            width = self._widths[axis]
+            rows = local_derivative(self._axes[axis], width, min(_DEGREE, width - 1), order)
+            gain = (rows.patterns[0] ** 2).sum(axis=1)[rows.kinds]
+            self._rows[axis, order] = Banded(rows), torch.from_numpy(gain)
+        return self._rows[axis, order]
+
+
+def _width(axis: Axis, edge: float) -> int:
+    # An uneven axis stores a row for each sample.
+    widest = _WIDEST if axis.even else min(_WIDEST, _MOST_UNEVEN_ENTRIES // len(axis))
+    return min(max(min(int(_WIDTH_TIMES_EDGE / edge) | 1, widest), _DEGREE + 1), axis.reach)
