@@ -71,7 +71,9 @@ def _times(matrix: Tensor, values: Tensor) -> Tensor:
     return torch.bmm(matrix.contiguous().expand(len(values), -1, -1), values)
 
 
-def contract(values: Tensor, axes: Sequence[Banded], wanted: Iterable[Layers]) -> dict[Layers, Tensor]:
+def contract(
+    values: Tensor, axes: Sequence[Banded], wanted: Iterable[Layers]
+) -> dict[Layers, Tensor]:
     """Apply each choice of layers to the last axes of `values`, sharing partial products."""
     if not axes:
         return {(): values}

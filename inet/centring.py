@@ -21,7 +21,9 @@ def highest_centred(column: Column, centres: Mapping[str, float]) -> Column:
     """The column without the lower powers that centring it would add."""
 
     def moved(factor: Factor) -> Factor:
-        return factor._replace(shift=-centres[factor.argument.name]) if _is_power(factor) else factor
+        return (
+            factor._replace(shift=-centres[factor.argument.name]) if _is_power(factor) else factor
+        )
 
     return {Term(product(*map(moved, term.function)), term.along): w for term, w in column.items()}
 
@@ -37,5 +39,8 @@ def _binomial(function: Monomial, centres: Mapping[str, float]) -> list[tuple[Mo
     parts = [(first, 1.0)]
     if _is_power(first):
         n, centre = int(first.power), centres[first.argument.name]
-        parts = [(first._replace(power=k, shift=-centre), comb(n, k) * centre ** (n - k)) for k in range(n + 1)]
+        parts = [
+            (first._replace(power=k, shift=-centre), comb(n, k) * centre ** (n - k))
+            for k in range(n + 1)
+        ]
     return [(product(part, *others), a * b) for part, a in parts for others, b in rest]

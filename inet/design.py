@@ -34,7 +34,9 @@ class Design:
         reading: IntegralReading, columns: Sequence[Column], *, condition: bool = True
     ) -> "Design":
         """With `condition`, the unknowns' columns are recombined to undo the fields' offsets."""
-        terms, mixing = as_matrix([centred(column, reading.observation.centres) for column in columns])
+        terms, mixing = as_matrix(
+            [centred(column, reading.observation.centres) for column in columns]
+        )
         rows, basis = reading.rows(terms), np.eye(len(columns))
         if condition and len(columns) > 1:
             sizes = torch.linalg.vector_norm(rows, dim=1).numpy()[:, None] + 1e-300

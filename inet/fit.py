@@ -16,8 +16,10 @@ from .regression import (
     Estimate,
     inverse,
     least_squares,
+    misfit_form,
     noise_ratio,
     sensitivity,
+    solve,
     total_least_squares,
 )
 from .terms import Column
@@ -32,7 +34,8 @@ MOST_DISCRETISATION = 1e-3
 _RUNAWAY = 10.0
 _ROUNDING = 1e-20
 _NOISE_SLACK = 0.1
-_EVIDENCE_PER_UNKNOWN = 14
+_EVIDENCE = 7
+"""Twice the log likelihood ratio that each term must bring; double that without a noise test."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +79,11 @@ class Fit:
     @cached_property
     def held_out(self) -> tuple[float, float]:
         """The share of the leading term left on held-out rows, and the share that noise leaves."""
-        tests = [(least_squares(*train), test) for train, test in folds_or_all(self.design)]
+        allowance = min(noise_doubt(self.design), 0.3)
+        tests = [
+            (solve(misfit_form(*train, allowance)), test)
+            for train, test in folds_or_all(self.design)
+        ]
         lead = max(sum(test.gram[0, 0] for _, test in tests), 1e-300)
         left, noise = (sum(c @ test[k] @ c for c, test in tests) / lead for k in (0, 1))
         return float(max(left, 1e-16)), float(max(noise, 0))
@@ -89,16 +96,20 @@ class Fit:
         doubt = 2 * noise_doubt(design) * noise
         if lead <= max(2 * doubt, 0):
             return False
-        excess = self.squared_residual - noise
-        share = (max(excess, 0) + doubt) / lead
-        if self.limit == "noise":
-            return excess < MOST_UNEXPLAINED * lead + doubt / 2 and share < 2.5 * MOST_UNEXPLAINED
-        held_out = np.subtract(*self.held_out) * design.gram[0, 0] / lead
-        spare = design.reading.independent - (len(c) - 1)
-        evidence = -spare * np.log(share + MODEL_FLOOR)
-        return max(
-            excess / lead, held_out
-        ) < MOST_UNEXPLAINED and evidence > _EVIDENCE_PER_UNKNOWN * len(c)
+        excess, gram = self.squared_residual - noise, design.gram[0, 0]
+        left, expected = self.held_out
+        held_out, spare = (left - expected) * gram / lead, design.reading.independent - len(c) + 1
+        evidence = spare * np.log(gram / max(self.squared_residual, MODEL_FLOOR * gram))
+        if self.limit != "noise":
+            return max(
+                excess / lead, held_out
+            ) < MOST_UNEXPLAINED and evidence > 2 * _EVIDENCE * len(c)
+        return (
+            excess < MOST_UNEXPLAINED * lead + doubt / 2
+            and max(excess, 0) + doubt < 2.5 * MOST_UNEXPLAINED * lead
+            and held_out < 2.5 * MOST_UNEXPLAINED + 2 * expected
+            and evidence > _EVIDENCE * len(c)
+        )
 
 
 def noise_doubt(design: Design, fluctuation: float | None = None) -> float:
@@ -110,7 +121,7 @@ def noise_doubt(design: Design, fluctuation: float | None = None) -> float:
 def within_noise(design: Design, ratio: float, fluctuation: float | None = None) -> bool:
     """Whether noise can leave a squared residual of `ratio` times the expected one."""
     # A variance is skewed, and its cube root nearly normal.
-    return ratio <= (1 + _NOISE_SLACK) * (1 + 4 * noise_doubt(design, fluctuation) / 3) ** 3
+    return ratio <= (1 + _NOISE_SLACK) * (1 + 3.5 * noise_doubt(design, fluctuation) / 3) ** 3
 
 
 def regraded_residual(
@@ -173,6 +184,7 @@ def _efficient(design: Design, start: np.ndarray) -> Estimate:
     # The noise of a link of a derivative is known too roughly for whitening to overrule the data.
     slopes = any(f.argument.along for tap in design.propagation.taps for f in tap.gain)
     failed = not within_noise(design, estimate.noise_ratio, estimate.fluctuation)
-    if after > _RUNAWAY * before or (slopes and failed):
+    close = within_noise(design, estimate.noise_ratio / 2, estimate.fluctuation)
+    if after > _RUNAWAY * before or (slopes and failed and close):
         return total_least_squares(design)
     return estimate

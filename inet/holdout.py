@@ -42,12 +42,19 @@ def folds(design: Design) -> list[Fold]:
     progress = (energy.cumsum() - energy / 2) / energy.sum()
     starts, reach = reading.stencils[axis].starts, reading.stencils[axis].width - 0.5
     masks = []
-    for cycles in (np.clip(reading.independent_by_axis[axis] // _ROWS_PER_CYCLE, 1, _MAX_CYCLES), 1):
+    for cycles in (
+        np.clip(reading.independent_by_axis[axis] // _ROWS_PER_CYCLE, 1, _MAX_CYCLES),
+        1,
+    ):
         for rotation in range(_ROTATIONS):
             test = (progress * cycles + rotation / _ROTATIONS) % 1 < _TEST_SHARE
             train = np.equal(*np.searchsorted(starts[test], [starts - reach, starts + reach]))
             rows = train.mean() * reading.size
-            if test.any() and rows > min(len(values), 6) and energy[train].sum() > 0.1 * energy.sum():
+            if (
+                test.any()
+                and rows > min(len(values), 6)
+                and energy[train].sum() > 0.1 * energy.sum()
+            ):
                 masks += [train, test]
         if masks:
             break
@@ -56,7 +63,9 @@ def folds(design: Design) -> list[Fold]:
     edges = [0, *(np.flatnonzero(np.diff(masks, axis=1).any(axis=0)) + 1), len(energy)]
     runs = (values[:, start:stop].flatten(1) for start, stop in pairwise(edges))
     grams = np.array([(run @ run.T).numpy() for run in runs])
-    parts = [Part(grams[mask[edges[:-1]]].sum(axis=0), design.noise_gram * mask.mean()) for mask in masks]
+    parts = [
+        Part(grams[mask[edges[:-1]]].sum(axis=0), design.noise_gram * mask.mean()) for mask in masks
+    ]
     return list(map(Fold, parts[::2], parts[1::2]))
 
 

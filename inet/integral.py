@@ -25,7 +25,9 @@ class IntegralReading:
     A neighbourhood is a product of one chain on each axis, so its row is a Kronecker product.
     """
 
-    def __init__(self, observation: Observation, scale: Scale, strides: Sequence[int], degree_change: int = 0) -> None:
+    def __init__(
+        self, observation: Observation, scale: Scale, strides: Sequence[int], degree_change: int = 0
+    ) -> None:
         """`degree_change` alters the polynomial correction alone, keeping every row in place."""
         self.observation, self.scale, self.strides = observation, scale, strides
         chains = zip(scale, observation.data.axes, strides, strict=True)
@@ -39,7 +41,9 @@ class IntegralReading:
         """One flat row of values for each term."""
         missing = [term for term in dict.fromkeys(terms) if term not in self._rows]
         if missing:
-            rows = torch.empty(len(missing), self.shape[0], self.size // self.shape[0], dtype=torch.float64)
+            rows = torch.empty(
+                len(missing), self.shape[0], self.size // self.shape[0], dtype=torch.float64
+            )
             for instants, block in self.blocks(missing):
                 rows[:, instants] = block.view(len(missing), -1, rows.shape[2])
             self._rows |= zip(missing, rows.flatten(1), strict=True)

@@ -28,7 +28,9 @@ class Observation:
         self.directions = "t" + self.space
         self.profiles = profiles or {f.name: profile_of(f.values, data.axes) for f in data.fields}
         self.centres = {name: profile.centre for name, profile in self.profiles.items()}
-        self.fields = {f.name: SmoothedField(f.values, data.axes, self.profiles[f.name]) for f in data.fields}
+        self.fields = {
+            f.name: SmoothedField(f.values, data.axes, self.profiles[f.name]) for f in data.fields
+        }
         self._gains: dict[Monomial, Tensor] = {}
 
     def orders(self, along: str) -> tuple[int, ...]:

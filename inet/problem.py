@@ -10,6 +10,7 @@ from ..dec import InputError, Measurement
 from .integral import IntegralReading
 from .noise import sample_lines
 from .observation import Observation
+from .repair import repaired
 from .scale import Choices, Scale, spread_for, stride
 
 MIN_SAMPLES = 5
@@ -21,6 +22,7 @@ _SAMPLE_INSTANTS = 1000
 _NOISY = 0.05
 _MANY_ROWS = 4000
 _WIDENING = 2.5
+_MOST_WIDENING = 1.4
 
 
 class Problem:
@@ -28,13 +30,15 @@ class Problem:
 
     def __init__(self, data: Measurement, choices: Choices, orders: Sequence[int]) -> None:
         """`orders` is the highest derivative on each axis that a law may contain."""
-        _refuse_unusable(data)
+        _refuse_too_small(data)
+        data = repaired(data)
+        _refuse_constant(data)
         choices.check(data.axes)
         self.data, self.choices, self.whole = data, choices, Observation(data)
         self.orders = [
             min(n, (axis.reach - 1) // 2 * 2) for n, axis in zip(orders, data.axes, strict=True)
         ]
-        self.widening = 1.0
+        self.widening, self.narrowest = 1.0, None
         # Wider weights filter noise where there are too many rows to whiten them cheaply.
         noisy = any(p.noise.level > _NOISY * p.spread for p in self.whole.profiles.values())
         rows = prod(len(axis) / stride(s) for axis, s in zip(data.axes, self.scale(), strict=True))
@@ -45,27 +49,43 @@ class Problem:
 
     def scale(self, factors: Sequence[float] | float = 1.0) -> Scale:
         """The scale that the spectrum suggests, times a factor on each axis or on all."""
-        bands = zip(*(profile.bands for profile in self.whole.profiles.values()), strict=True)
-        spreads = np.array([spread_for(max(band.slope for band in axis)) for axis in bands])
-        spreads *= np.multiply(factors, self.widening)
+        bands = np.max([profile.bands for profile in self.whole.profiles.values()], axis=0)
+        energy, slope, _ = bands.T
+        spreads = (
+            np.minimum(self.widening * spread_for(slope), _MOST_WIDENING * spread_for(energy))
+            * factors
+        )
         return tuple(map(self.choices.neighbourhood, self.data.axes, self.orders, spreads))
 
     def widenings(self) -> Iterator["Problem"]:
-        """This problem, then ever wider: coloured noise can make the spectrum look too fine."""
-        bands = [band for profile in self.whole.profiles.values() for band in profile.bands]
-        room, attempt = 1.5 * max(band.slope / band.energy for band in bands), self
+        """This problem, then ever wider while most of the fields' energy still gets through.
+
+        Coloured noise makes a spectrum look finer than the signal is.
+        """
+        attempt = self
         while True:
             yield attempt
             narrower, attempt = attempt.scale(), copy(attempt)
-            attempt.widening *= _WIDENING
-            if attempt.widening > self.widening * room or attempt.scale() == narrower:
+            attempt.widening, attempt.narrowest = attempt.widening * _WIDENING, self
+            if all(
+                b.window < 1.4 * a.window for a, b in zip(narrower, attempt.scale(), strict=True)
+            ):
                 return
 
-    def reading(self, scale: Scale, observation: Observation, most_rows: int = _SCREENED_ROWS) -> IntegralReading:
+    def reading(
+        self, scale: Scale, observation: Observation, most_rows: int = _SCREENED_ROWS
+    ) -> IntegralReading:
         """Neighbourhoods overlap fully, unless that gives more than `most_rows` of them."""
         strides, shape = [stride(each) for each in scale], observation.data.shape
-        while prod((n - s.width) // step + 1 for n, s, step in zip(shape, scale, strides, strict=True)) > most_rows:
-            strides[int(np.argmax([s.spread / step for s, step in zip(scale, strides, strict=True)]))] += 1
+        while (
+            prod(
+                (n - s.width) // step + 1 for n, s, step in zip(shape, scale, strides, strict=True)
+            )
+            > most_rows
+        ):
+            strides[
+                int(np.argmax([s.spread / step for s, step in zip(scale, strides, strict=True)]))
+            ] += 1
         key = scale, id(observation), *strides
         if key not in self._readings:
             self._readings[key] = IntegralReading(observation, scale, strides)
@@ -117,7 +137,7 @@ def _sample_counts(shape: Sequence[int], widths: Sequence[int]) -> list[int]:
     return counts
 
 
-def _refuse_unusable(data: Measurement) -> None:
+def _refuse_too_small(data: Measurement) -> None:
     for axis in data.axes:
         if axis.reach < MIN_SAMPLES:
             raise InputError(
@@ -127,12 +147,9 @@ def _refuse_unusable(data: Measurement) -> None:
         raise InputError(
             f"{prod(data.shape)} samples are too few to test a law; {MIN_TOTAL} is the least"
         )
+
+
+def _refuse_constant(data: Measurement) -> None:
     for field in data.fields:
-        low, high = field.values.min(), field.values.max()
-        if not np.isfinite([low, high]).all():
-            missing = np.count_nonzero(~np.isfinite(field.values))
-            raise InputError(
-                f"{field.name} has {missing} missing or infinite values of {field.values.size}"
-            )
-        if low == high:
+        if field.values.min() == field.values.max():
             raise InputError(f"{field.name} is constant, so it obeys no particular law")

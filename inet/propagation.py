@@ -133,7 +133,11 @@ class Propagation:
         chosen: dict[Layers, float] = {
             tuple(map(list.index, kinds, pair)): w for pair, w in pairs.items()
         }
-        return spread(rows.view(-1, *self.reading.shape), axes, chosen).flatten(1) if chosen else 0 * rows
+        return (
+            spread(rows.view(-1, *self.reading.shape), axes, chosen).flatten(1)
+            if chosen
+            else 0 * rows
+        )
 
     def expected_gram(self) -> np.ndarray:
         """What noise adds, on average, to the Gram matrix of the columns."""

@@ -35,6 +35,10 @@ def fit_law(problem: Problem, columns: Sequence[Column]) -> Fit:
 def finish(problem: Problem, first: Fit) -> Fit:
     """Repeat a fit from the first reading on all of the data, at the scale that suits it best."""
     reading, columns = first.design.reading, first.columns
+    # An exact law holds at every scale, not only where wide weights hide its errors.
+    narrowest = problem.narrowest if first.limit != "model" else None
+    if narrowest and fit_at(narrowest.first_reading(), columns).limit == "model":
+        first = first.as_approximate()
     whitened = reading.observation is problem.whole and can_whiten(reading)
     adjustable = first.limit == "noise" and len(columns) > 1 and not whitened
     scale = _most_precise(problem, columns) if adjustable else reading.scale

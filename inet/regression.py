@@ -20,6 +20,7 @@ class Estimate(NamedTuple):
     covariance: np.ndarray
     noise_ratio: float
     fluctuation: float
+    whitened: bool = False
 
 
 class Moments(NamedTuple):

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
+import numpy as np
+
 from ..dec import Axis, InputError, Neighbourhood
 
 FormName = Literal["differential", "integral", "integro-differential"]
@@ -69,7 +71,7 @@ class Choices:
         return shape
 
 
-def spread_for(wavenumber: float) -> float:
+def spread_for(wavenumber: np.ndarray) -> np.ndarray:
     """The spread of the weights that suits a wavenumber."""
     return _SPREAD_TIMES_WAVENUMBER / wavenumber
 

@@ -31,13 +31,17 @@ class SmoothedField:
 
     def __init__(self, values: np.ndarray, axes: tuple[Axis, ...], profile: Profile) -> None:
         self._values, self._axes, self.profile = values, axes, profile
-        self._widths = [_width(axis, band.edge) for axis, band in zip(axes, profile.bands, strict=True)]
+        self._widths = [
+            _width(axis, band.edge) for axis, band in zip(axes, profile.bands, strict=True)
+        ]
         self._results: dict[tuple[int, ...], Smoothed] = {}
         self._rows: dict[tuple[int, int], tuple[Banded, Tensor]] = {}
 
     def samples(self, instants: slice = slice(None)) -> Tensor:
         """The measured values less their mean."""
-        return torch.from_numpy(np.subtract(self._values[instants], self.profile.centre, dtype=float))
+        return torch.from_numpy(
+            np.subtract(self._values[instants], self.profile.centre, dtype=float)
+        )
 
     @property
     def interpolates(self) -> bool:

@@ -37,10 +37,19 @@ def signal_band(values: np.ndarray, axes: tuple[Axis, ...], index: int, noise: N
     if not signal.any():
         return Band(*[float(k.min())] * 3)
     k, excess = k[signal], (power - floor)[signal].clip(0)
-    energy, slope = (
-        np.quantile(k, 0.5, weights=excess * k**n, method="inverted_cdf") for n in (0, 2)
+    slope = _median(k, excess * k**2)
+    # The chord has energy of its own, so this one median comes from a plain Fourier series.
+    longest = lines[slice(*stretches[0])]
+    plain = np.mean(abs(np.asarray(fft.rfft(longest, axis=0, norm="ortho"))[1:]) ** 2, axis=1)
+    harmonics = 2 * np.pi * np.arange(1, len(plain) + 1) / len(longest)
+    energy = _median(
+        harmonics, (plain - noise.level**2).clip(1e-300) * (harmonics <= max(k.max(), harmonics[0]))
     )
-    return Band(float(energy), float(slope), float(k.max()))
+    return Band(min(energy, slope), slope, float(k.max()))
+
+
+def _median(values: np.ndarray, weights: np.ndarray) -> float:
+    return float(np.quantile(values, 0.5, weights=weights + 1e-300, method="inverted_cdf"))
 
 
 def _sine_spectrum(axis: Axis, lines: np.ndarray, stretch: slice) -> tuple[np.ndarray, ...]:

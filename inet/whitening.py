@@ -194,6 +194,7 @@ def polish(design: Design, start: np.ndarray) -> Estimate:
         response @ variance @ response,
         (projection.distance - gain) / rows,
         np.sqrt(2 / rows),
+        whitened=True,
     )
 
 

@@ -22,6 +22,7 @@ _PILOT_EXCESS = 1.5
 _ROUNDS = 4
 _RIVALS = 3
 _DROWNED = 4.0
+_DROWNED_SHARE = 0.1
 
 
 def rank_by_noise(screen: Screen, pilots: Sequence[Hypothesis]) -> Ranking | None:
@@ -29,8 +30,8 @@ def rank_by_noise(screen: Screen, pilots: Sequence[Hypothesis]) -> Ranking | Non
     start = _start(screen, pilots)
     if start is None:
         return None
-    finalists = _settle(screen, start)
-    (winner, fit), *equals = _final(screen, [*finalists, *_other_links(screen, finalists[-1])])
+    *earlier, last = _settle(screen, start)
+    (winner, fit), *equals = _final(screen, last, [*earlier, *_other_links(screen, last)])
     best = entry_for(screen, winner, "best", fit)
     if best.fit.limit == "model":
         return None
@@ -55,7 +56,9 @@ def _noise(screen: Screen, hypothesis: Hypothesis) -> tuple[float, float]:
 
 def _start(screen: Screen, pilots: Sequence[Hypothesis]) -> Hypothesis | None:
     """A frugal net near the noise, since χ² is better at adding terms than at removing them."""
-    frugal = sorted(pilots, key=lambda h: h.penalty + np.log(h.error + screen.floor) / LOG_SHARE_PER_PENALTY)
+    frugal = sorted(
+        pilots, key=lambda h: h.penalty + np.log(h.error + screen.floor) / LOG_SHARE_PER_PENALTY
+    )
     for pilot in (*frugal[:3], pilots[0]):
         share, ratio = _noise(screen, pilot)
         if share > MODEL_FLOOR and within_noise(screen.design, ratio / _PILOT_EXCESS):
@@ -102,28 +105,34 @@ def _other_links(screen: Screen, winner: Hypothesis) -> list[Hypothesis]:
     if len(screen.reading.shape) > 1 or own not in forms or not can_whiten(screen.reading):
         return []
     nets = [winner.steps - own | form for form in forms if form != own]
-    return [screen.hypothesis(net) for net in nets if all(set(steps[s].requires) <= net for s in net)]
+    return [
+        screen.hypothesis(net) for net in nets if all(set(steps[s].requires) <= net for s in net)
+    ]
 
 
-def _final(screen: Screen, finalists: Sequence[Hypothesis]) -> list[tuple[Hypothesis, Fit | None]]:
-    """The best finalist when each is fitted in full, then those no larger that fit as well."""
-    reading, trials = screen.reading, []
-    for hypothesis in {h.columns: h for h in finalists}.values() if can_whiten(reading) else ():
-        fit = fit_at(reading, [screen.vocabulary.columns[j] for j in hypothesis.columns])
-        distance = fit.estimate.noise_ratio * reading.size if fit.limit == "noise" else np.inf
-        loss = hypothesis.penalty + distance / CHI_SQUARE_PER_PENALTY
-        trials.append((hypothesis._replace(error=screen.share(hypothesis), loss=loss), fit, distance))
-    if not trials:
-        return [(finalists[-1], None)]
-    (best, fit, least), *rest = sorted(trials, key=lambda trial: trial[0].loss)
-    close = [(h, f) for h, f, distance in rest if distance < least + _RIVAL_CHI_SQUARE]
+def _final(screen: Screen, winner: Hypothesis, others: Sequence[Hypothesis]) -> list[tuple[Hypothesis, Fit]]:
+    """The best finalist when each is fitted in full, then those of its size that fit as well."""
+
+    def trial(hypothesis: Hypothesis) -> tuple[float, Hypothesis, Fit]:
+        fit = fit_at(screen.reading, [screen.vocabulary.columns[j] for j in hypothesis.columns])
+        distance = fit.estimate.noise_ratio * screen.reading.size if fit.estimate.whitened else np.inf
+        return distance, hypothesis._replace(error=screen.share(hypothesis)), fit
+
+    trials = [trial(winner)]
+    # Only whitened fits have a χ² that compares between laws.
+    if can_whiten(screen.reading) and (trials[0][2].estimate.whitened or trials[0][2].limit == "model"):
+        trials += map(trial, {h.columns: h for h in others if h.columns != winner.columns}.values())
+    trials.sort(key=lambda each: each[1].penalty + each[0] / CHI_SQUARE_PER_PENALTY)
+    (least, best, fit), *rest = trials
+    close = [(h, f) for distance, h, f in rest if distance < least + _RIVAL_CHI_SQUARE]
     return [(best, fit), *((h, f) for h, f in close if len(h.columns) == len(best.columns))]
 
 
 def _is_plausible(screen: Screen, rival: Hypothesis, winner: Hypothesis) -> bool:
     """A more complex net that passes only because noise drowns its terms is no rival."""
     share, ratio = _noise(screen, rival)
-    drowned = rival.penalty > winner.penalty + 0.25 and share > _DROWNED * _noise(screen, winner)[0]
+    drowned = share > max(_DROWNED * _noise(screen, winner)[0], _DROWNED_SHARE)
+    drowned &= rival.penalty > winner.penalty + 0.2
     return within_noise(screen.design, ratio) and not drowned
 
 

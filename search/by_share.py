@@ -69,7 +69,10 @@ def _on_held_out(screen: Screen, hypotheses: Sequence[Hypothesis]) -> list[Hypot
     """Rank again, by the error on rows that each fit has not seen."""
     if not hypotheses:
         return []
-    forms = [[misfit_form(*part, screen.allowance) for part in fold] for fold in folds_or_all(screen.design)]
+    forms = [
+        [misfit_form(*part, screen.allowance) for part in fold]
+        for fold in folds_or_all(screen.design)
+    ]
     lead = max(sum(test[0, 0] for _, test in forms), 1e-300)
 
     def judged(hypothesis: Hypothesis) -> Hypothesis:

@@ -76,5 +76,9 @@ def rank(
     # Nets that differ only in columns that vanish are one law.
     entries = {}
     for entry in seen:
+        if entry.standing == "alternative" and entry.fit.held_out[0] > 1:
+            continue
+        if entry.standing == "rival" and set(entry.columns) < set(best.columns):
+            entry = entry._replace(standing="alternative")
         entries.setdefault(frozenset(entry.columns), entry)
     return list(entries.values())

@@ -176,7 +176,12 @@ class Vocabulary:
                 for factors in combinations_with_replacement(names, degree):
                     lower = [((s, t), factors[:i] + factors[i + 1 :]) for i in range(degree)]
                     branches = self._in_each_direction(Branch("", path, 0, _monomial(factors)))
-                    self._add(((s, t), factors), branches, 1 + penalty - plain[s, t].penalty + _DEEP_POWER * (s > 2), lower)
+                    self._add(
+                        ((s, t), factors),
+                        branches,
+                        1 + penalty - plain[s, t].penalty + _DEEP_POWER * (s > 2),
+                        lower,
+                    )
 
     def _add_slope_links(self) -> None:
         """Nonlinear links of a derivative: drag, growth along the normal, a stiffening string."""

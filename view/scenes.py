@@ -12,10 +12,24 @@ from matplotlib.ticker import MaxNLocator
 _COLOURS = "magma"
 _SIZE = (1300, 1100)
 _NAME = "relative residual"
-_BAR = {"vertical": True, "position_x": 0.86, "position_y": 0.2, "height": 0.6, "width": 0.06, "fmt": "%.2g", "title": "relative\nresidual\n", "color": "black", "label_font_size": 20, "title_font_size": 22, "font_family": "arial"}
+_BAR = {
+    "vertical": True,
+    "position_x": 0.86,
+    "position_y": 0.2,
+    "height": 0.6,
+    "width": 0.06,
+    "fmt": "%.2g",
+    "title": "relative\nresidual\n",
+    "color": "black",
+    "label_font_size": 20,
+    "title_font_size": 22,
+    "font_family": "arial",
+}
 
 
-def residual_scene(values: np.ndarray, axes: Sequence[np.ndarray], labels: Sequence[str], title: str, spatial: bool) -> pv.Plotter:
+def residual_scene(
+    values: np.ndarray, axes: Sequence[np.ndarray], labels: Sequence[str], title: str, spatial: bool
+) -> pv.Plotter:
     """A curve, an image, or slices through the peak of a volume. `spatial` keeps true proportions."""
     plotter: Any = pv.Plotter(off_screen=True, window_size=list(_SIZE))
     plotter.set_background("white")
@@ -29,19 +43,35 @@ def residual_scene(values: np.ndarray, axes: Sequence[np.ndarray], labels: Seque
     else:
         spans = np.array([np.ptp(axis) for axis in axes])
         extents = (spans / spans.max()).clip(0.2) if spatial else np.array([1, 0.8])
-        places = [(axis - axis[0]) / span * extent for axis, span, extent in zip(axes, spans, extents, strict=True)]
+        places = [
+            (axis - axis[0]) / span * extent
+            for axis, span, extent in zip(axes, spans, extents, strict=True)
+        ]
         grid = pv.RectilinearGrid(*places)
         grid[_NAME] = values.ravel(order="F")
-        colours = {"cmap": _COLOURS, "clim": (np.nanmin(values), np.nanmax(values)), "nan_color": "#dddddd", "lighting": False, "scalar_bar_args": _BAR}
+        colours = {
+            "cmap": _COLOURS,
+            "clim": (np.nanmin(values), np.nanmax(values)),
+            "nan_color": "#dddddd",
+            "lighting": False,
+            "scalar_bar_args": _BAR,
+        }
         if values.ndim == 2:
             plotter.add_mesh(grid, **colours)
             _frame(plotter, axes, places, labels)
         else:
             peak = np.unravel_index(np.nanargmax(values), values.shape)
-            plotter.add_mesh(grid.slice_orthogonal(*(p[i] for p, i in zip(places, peak, strict=True))), **colours)
+            plotter.add_mesh(
+                grid.slice_orthogonal(*(p[i] for p, i in zip(places, peak, strict=True))), **colours
+            )
             _box(plotter, axes, labels)
     lines = title.splitlines()
-    plotter.add_text(f"\n{title}", "upper_edge", font_size=int(min(13, 900 / max(map(len, lines)), 36 / len(lines))), color="black")
+    plotter.add_text(
+        f"\n{title}",
+        "upper_edge",
+        font_size=int(min(13, 900 / max(map(len, lines)), 36 / len(lines))),
+        color="black",
+    )
     return plotter
 
 
@@ -56,11 +86,17 @@ def _curve(plotter: Any, values: np.ndarray, times: np.ndarray, label: str) -> N
     plotter.add_chart(chart)
 
 
-def _frame(plotter: Any, axes: Sequence[np.ndarray], places: Sequence[np.ndarray], labels: Sequence[str]) -> None:
+def _frame(
+    plotter: Any, axes: Sequence[np.ndarray], places: Sequence[np.ndarray], labels: Sequence[str]
+) -> None:
     """Ticks at round values: VTK's own axes divide the range evenly and crowd a flat view."""
     width, height = (place[-1] for place in places)
     plotter.enable_parallel_projection()
-    plotter.camera_position = [(width / 2 + 0.03, height / 2, 3), (width / 2 + 0.03, height / 2, 0), (0, 1, 0)]
+    plotter.camera_position = [
+        (width / 2 + 0.03, height / 2, 3),
+        (width / 2 + 0.03, height / 2, 0),
+        (0, 1, 0),
+    ]
     plotter.camera.parallel_scale = 0.66
     for index, (axis, place, label) in enumerate(zip(axes, places, labels, strict=True)):
         along, outward = np.eye(3)[index], -np.eye(3)[1 - index]
@@ -68,11 +104,25 @@ def _frame(plotter: Any, axes: Sequence[np.ndarray], places: Sequence[np.ndarray
         for tick in ticks[(ticks >= axis[0]) & (ticks <= axis[-1])]:
             foot = along * np.interp(tick, axis, place)
             plotter.add_lines(np.array([foot, foot + 0.012 * outward]), color="black", width=2)
-            _write(plotter, f"{tick:.10g}", foot + 0.018 * outward, *(("center", "top"), ("right", "center"))[index])
-        _write(plotter, label, along * place[-1] / 2 + (0.075, 0.125)[index] * outward, "center", "center", 90 * index)
+            _write(
+                plotter,
+                f"{tick:.10g}",
+                foot + 0.018 * outward,
+                *(("center", "top"), ("right", "center"))[index],
+            )
+        _write(
+            plotter,
+            label,
+            along * place[-1] / 2 + (0.075, 0.125)[index] * outward,
+            "center",
+            "center",
+            90 * index,
+        )
 
 
-def _write(plotter: Any, text: str, position: np.ndarray, horizontal: str, vertical: str, angle: float = 0) -> None:
+def _write(
+    plotter: Any, text: str, position: np.ndarray, horizontal: str, vertical: str, angle: float = 0
+) -> None:
     label = pv.Label(text, position, size=22)
     label.prop.color, label.prop.orientation = "black", angle
     label.prop.justification_horizontal, label.prop.justification_vertical = horizontal, vertical
@@ -82,7 +132,15 @@ def _write(plotter: Any, text: str, position: np.ndarray, horizontal: str, verti
 def _box(plotter: Any, axes: Sequence[np.ndarray], labels: Sequence[str]) -> None:
     titles = dict(zip(("xtitle", "ytitle", "ztitle"), labels, strict=True))
     ranges = [float(end) for axis in axes for end in axis[[0, -1]]]
-    plotter.show_bounds(axes_ranges=ranges, grid="back", location="outer", color="black", fmt="%.3g", font_size=16, **titles)
+    plotter.show_bounds(
+        axes_ranges=ranges,
+        grid="back",
+        location="outer",
+        color="black",
+        fmt="%.3g",
+        font_size=16,
+        **titles,
+    )
     plotter.view_isometric()
     plotter.camera.zoom(0.8)
 
@@ -91,5 +149,9 @@ if __name__ == "__main__":
     message = np.load(io.BytesIO(sys.stdin.buffer.read()))
     points = [message[f"axis{index}"] for index in range(message["values"].ndim)]
     # VTK would typeset text between dollar signs, and fail on a user's stray one.
-    title, *names = (str(text).replace("$", "＄") for text in (message["title"], *message["labels"]))
-    residual_scene(message["values"], points, names, title, bool(message["spatial"])).screenshot(sys.argv[1])
+    title, *names = (
+        str(text).replace("$", "＄") for text in (message["title"], *message["labels"])
+    )
+    residual_scene(message["values"], points, names, title, bool(message["spatial"])).screenshot(
+        sys.argv[1]
+    )

@@ -135,7 +135,10 @@ def _discover(data: Measurement, choices: Choices, progress: Progress) -> Scored
     progress("measuring noise and scale")
     problem = Problem(data, choices, highest_orders(data))
     rankings = {field.name: explain(problem, field.name, progress) for field in data.fields}
-    notes = [*data.notes, *(note for ranking in rankings.values() for note in ranking.notes)]
+    notes = [
+        *problem.data.notes,
+        *(note for ranking in rankings.values() for note in ranking.notes),
+    ]
     explained = [ranking for ranking in rankings.values() if ranking.entries]
     if not explained:
         return Result("none", (), tuple(notes), data), 0.0
@@ -193,7 +196,7 @@ def _fit(data: Measurement, law: str, choices: Choices, progress: Progress) -> S
     progress("fitting")
     best = fit_law(problem, list(by_unknown.values()))
     equation = equation_of(best, list(by_unknown)[1:], combine)
-    notes = (*data.notes, *advice_on_fit(best, list(by_unknown)[1:]))
+    notes = (*problem.data.notes, *advice_on_fit(best, list(by_unknown)[1:]))
     return Result(verdict_on(best), (Law((equation,), net),), notes, data, [best]), 0.0
 
 
