@@ -54,6 +54,11 @@ class Banded:
         return image
 
 
+def multiply(matrix: Tensor, values: Tensor, axis: int) -> Tensor:
+    """A dense matrix times one axis of an array."""
+    return _times(matrix, _around(values, axis)).view(_resized(values, axis, len(matrix)))
+
+
 def _around(values: Tensor, axis: int) -> Tensor:
     return values.reshape(prod(values.shape[:axis]), values.shape[axis], -1)
 

@@ -23,7 +23,7 @@ from .regression import (
     total_least_squares,
 )
 from .terms import Column
-from .whitening import can_whiten, polish
+from .whitening import can_polish, polish
 
 Limit = Literal["noise", "discretisation", "model"]
 """What the residual is made of. Only the last is more than an exact law would leave."""
@@ -167,7 +167,9 @@ def fit_at(
     rough = _rough(columns, design)
     share, allowed = rough.squared_residual / lead, MODEL_FLOOR + 2 * min(noise, 10 * MODEL_FLOOR)
     if allowed < share < MOST_DISCRETISATION:
-        allowed += float(regraded_residual(columns, design, c, -2).square().sum()) / lead
+        doubt = float(regraded_residual(columns, design, c, -2).square().sum()) / lead
+        # Errors of the rows that rival the noise defeat whitening, but not the law.
+        allowed += doubt + 1.5 * noise * (doubt > 0.1 * noise)
     if share > allowed:
         return rough
     # An error this systematic may lie wholly along any one column.
@@ -176,9 +178,12 @@ def fit_at(
 
 
 def _efficient(design: Design, start: np.ndarray) -> Estimate:
-    if len(start) == 1 or not can_whiten(design.reading):
+    if len(start) == 1 or not can_polish(design):
         return total_least_squares(design)
-    estimate = polish(design, start)
+    try:
+        estimate = polish(design, start)
+    except np.linalg.LinAlgError:
+        return total_least_squares(design)
     # Whitening can also lower its χ² by inflating the noise of a term that the data barely shows.
     before, after = (c @ design.noise_gram @ c for c in (start, estimate.coefficients))
     # The noise of a link of a derivative is known too roughly for whitening to overrule the data.

@@ -51,11 +51,9 @@ class Problem:
         """The scale that the spectrum suggests, times a factor on each axis or on all."""
         bands = np.max([profile.bands for profile in self.whole.profiles.values()], axis=0)
         energy, slope, _ = bands.T
-        spreads = (
-            np.minimum(self.widening * spread_for(slope), _MOST_WIDENING * spread_for(energy))
-            * factors
-        )
-        return tuple(map(self.choices.neighbourhood, self.data.axes, self.orders, spreads))
+        spreads = np.minimum(self.widening * spread_for(slope), _MOST_WIDENING * spread_for(energy))
+        each = np.broadcast_to(factors, len(spreads))
+        return tuple(map(self.choices.neighbourhood, self.data.axes, self.orders, spreads, each))
 
     def widenings(self) -> Iterator["Problem"]:
         """This problem, then ever wider while most of the fields' energy still gets through.

@@ -119,15 +119,21 @@ class Propagation:
             images = law._by_axes(instruments)
         return (images @ instruments.T).numpy()
 
-    def _by_axes(self, rows: Tensor) -> Tensor:
-        """With constant gains the residual's covariance is a sum of small Kronecker products."""
+    def layer_pairs(self) -> dict[tuple[tuple[int, int], ...], float]:
+        """With constant gains, one column's covariance is a weighted sum of Kronecker products.
+
+        Each is given by the pair of layers (A, B) whose A @ B.T is its factor on each axis.
+        """
         weights = self.mixing[:, 0]
-        pairs = collect(
+        return collect(
             (tuple(zip(self.layers[a], self.layers[b], strict=True)), weights[a] * weights[b])
             for indices in self._groups.values()
             for a in indices
             for b in indices
         )
+
+    def _by_axes(self, rows: Tensor) -> Tensor:
+        pairs = self.layer_pairs()
         kinds = [sorted({pair[i] for pair in pairs}) for i in range(len(self.reading.axes))]
         axes = [_row_products(s, k) for s, k in zip(self.reading.stencils, kinds, strict=True)]
         chosen: dict[Layers, float] = {

@@ -6,15 +6,19 @@ import numpy as np
 
 from .design import Design
 from .fit import Fit, fit_at, regraded_residual, rough_fit
+from .iterative import can_iterate
 from .problem import Problem
 from .regression import inverse, total_least_squares
 from .scale import Scale
 from .terms import Column
-from .whitening import can_whiten
+from .whitening import can_polish
 
 _NEARBY = (1.4, 1 / 1.4)
-_FINAL_ROWS = 4_000_000
-"""Only a fit that noise limits gains from having this many rows."""
+_NARROWER = (0.6, 0.8)
+_CHEAP_ROWS, _ENOUGH_ROWS, _ALL_ROWS = 20_000, 500_000, 4_000_000
+"""Only a fit that noise limits gains from having every overlapping row."""
+_LEGIBLE = 0.3
+"""With more of the lead lost in noise, the unexplained share would tell the user little."""
 _WORTH_MOVING = 0.1
 """A smaller gain in log variance is within the scatter of its estimate."""
 _QUIET = 1e-3
@@ -39,14 +43,15 @@ def finish(problem: Problem, first: Fit) -> Fit:
     narrowest = problem.narrowest if first.limit != "model" else None
     if narrowest and fit_at(narrowest.first_reading(), columns).limit == "model":
         first = first.as_approximate()
-    whitened = reading.observation is problem.whole and can_whiten(reading)
-    adjustable = first.limit == "noise" and len(columns) > 1 and not whitened
-    scale = _most_precise(problem, columns) if adjustable else reading.scale
-    final = problem.reading(scale, problem.whole, _FINAL_ROWS // (1 if adjustable else 8))
-    if final is reading:
-        fit = first
+    if first.limit == "noise" and len(columns) > 1:
+        fit = _sharpened(problem, first)
     else:
-        fit = rough_fit(final, columns) if first.limit == "model" else fit_at(final, columns)
+        final = problem.reading(reading.scale, problem.whole, _ENOUGH_ROWS)
+        fit = (
+            first
+            if final is reading
+            else (rough_fit if first.limit == "model" else fit_at)(final, columns)
+        )
     if fit.limit == "model":
         # An approximate law's coefficients depend on the scale at which they are defined.
         nearby = [problem.reading(problem.scale(f), reading.observation) for f in _NEARBY]
@@ -60,8 +65,26 @@ def finish(problem: Problem, first: Fit) -> Fit:
     return fit.with_shifts([design.basis[:, 1:] @ inverse(design.gram[1:, 1:]) @ change.numpy()])
 
 
+def _sharpened(problem: Problem, first: Fit) -> Fit:
+    """The fit of least variance. Whitening undoes any excess width, except at the data's edges."""
+    design, columns = first.design, first.columns
+    factors = _NARROWER if len(problem.data.axes) > 1 and can_iterate(design.propagation) else ()
+    for factor in factors:
+        reading = problem.reading(problem.scale(factor), problem.whole, _ALL_ROWS)
+        if reading.size <= _CHEAP_ROWS:
+            fit = fit_at(reading, columns, first.coefficients)
+            if fit.estimate.whitened and fit.noise_share < _LEGIBLE and fit.explains:
+                return fit
+    reading = problem.reading(design.reading.scale, problem.whole, _ALL_ROWS)
+    if first.estimate.whitened and reading is design.reading:
+        return first
+    if not can_polish(Design.of(reading, columns)):
+        reading = problem.reading(_most_precise(problem, columns), problem.whole, _ALL_ROWS)
+    return fit_at(reading, columns, first.coefficients)
+
+
 def _most_precise(problem: Problem, columns: Sequence[Column]) -> Scale:
-    """Descend on the coefficients' variance, in all axes together and then in time alone."""
+    """Without whitening: descend on the variance, in all axes together and then in time alone."""
     sample, variances = problem.sample(pieces=1), {}
 
     def variance(factors: np.ndarray) -> float:
@@ -69,7 +92,7 @@ def _most_precise(problem: Problem, columns: Sequence[Column]) -> Scale:
         if any(s.width > axis.reach for s, axis in zip(scale, sample.data.axes, strict=True)):
             return np.inf
         if scale not in variances:
-            design = Design.of(problem.reading(scale, sample, _FINAL_ROWS // 8), columns)
+            design = Design.of(problem.reading(scale, sample, _ENOUGH_ROWS), columns)
             basis, covariance = design.basis[1:, 1:], total_least_squares(design).covariance
             variances[scale] = np.log(np.diag(basis @ covariance @ basis.T) + 1e-300).mean()
         return variances[scale]

@@ -57,13 +57,14 @@ class Choices:
             return 1
         return self.window.get(axis.name) if isinstance(self.window, Mapping) else self.window
 
-    def neighbourhood(self, axis: Axis, order: int, spread: float) -> Neighbourhood:
-        """The neighbourhood whose weights come closest to a spread, in samples."""
+    def neighbourhood(self, axis: Axis, order: int, spread: float, factor: float) -> Neighbourhood:
+        """The neighbourhood that comes closest to a spread, in samples, then widened by `factor`."""
         power = max(order + 2, 4 if axis.name == "t" else 6)
         window = self.window_on(axis)
         if window is None:
-            widest = min(_LARGEST_SHARE * axis.reach + 4, axis.reach - order - order % 2)
-            window = int(min(max(2 * spread * (2 * power + 3) ** 0.5 - 1, 5), widest) - 1) | 1
+            wanted = min(2 * spread * (2 * power + 3) ** 0.5 - 1, _LARGEST_SHARE * axis.reach + 4)
+            widest = min(axis.reach // 2 + 4, axis.reach - order - order % 2)
+            window = int(min(max(wanted * factor, 5), widest) - 1) | 1
         shape = Neighbourhood(max(int(window), 1), order, power, self.degree or 0)
         if self.degree is None and not self.is_differential(axis):
             degrees = (replace(shape, degree=q) for q in range(DEGREE, 0, -1))

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..inet.design import Design
+from ..inet.factorised import can_factorise
 from ..inet.fit import Fit, fit_at, within_noise
 from ..inet.holdout import block_scatter, independent_scatter
 from ..inet.regression import MODEL_FLOOR, least_squares, noise_ratio, plain_moments, solve
-from ..inet.whitening import can_whiten, whitened_moments
+from ..inet.whitening import whitened_moments
 from .astar import Hypothesis, least_error
 from .by_share import LOG_SHARE_PER_PENALTY
 from .ranking import Ranking, entry_for, rank
@@ -81,7 +82,7 @@ def _settle(screen: Screen, start: Hypothesis) -> list[Hypothesis]:
 
 
 def _chi_square_form(design: Design, coefficients: np.ndarray) -> np.ndarray:
-    if can_whiten(design.reading):
+    if can_factorise(design.reading):
         return whitened_moments(design, coefficients).chi_square_form()
     moments = plain_moments(design, coefficients)
     # A flaw makes idle terms look significant, but only in the blocks that contain it.
@@ -102,7 +103,7 @@ def _other_links(screen: Screen, winner: Hypothesis) -> list[Hypothesis]:
     """
     steps, forms = screen.vocabulary.steps, screen.vocabulary.source_forms()
     own = winner.steps & frozenset().union(*forms)
-    if len(screen.reading.shape) > 1 or own not in forms or not can_whiten(screen.reading):
+    if len(screen.reading.shape) > 1 or own not in forms or not can_factorise(screen.reading):
         return []
     nets = [winner.steps - own | form for form in forms if form != own]
     return [
@@ -110,17 +111,23 @@ def _other_links(screen: Screen, winner: Hypothesis) -> list[Hypothesis]:
     ]
 
 
-def _final(screen: Screen, winner: Hypothesis, others: Sequence[Hypothesis]) -> list[tuple[Hypothesis, Fit]]:
+def _final(
+    screen: Screen, winner: Hypothesis, others: Sequence[Hypothesis]
+) -> list[tuple[Hypothesis, Fit]]:
     """The best finalist when each is fitted in full, then those of its size that fit as well."""
 
     def trial(hypothesis: Hypothesis) -> tuple[float, Hypothesis, Fit]:
         fit = fit_at(screen.reading, [screen.vocabulary.columns[j] for j in hypothesis.columns])
-        distance = fit.estimate.noise_ratio * screen.reading.size if fit.estimate.whitened else np.inf
+        distance = (
+            fit.estimate.noise_ratio * screen.reading.size if fit.estimate.whitened else np.inf
+        )
         return distance, hypothesis._replace(error=screen.share(hypothesis)), fit
 
     trials = [trial(winner)]
     # Only whitened fits have a χ² that compares between laws.
-    if can_whiten(screen.reading) and (trials[0][2].estimate.whitened or trials[0][2].limit == "model"):
+    if can_factorise(screen.reading) and (
+        trials[0][2].estimate.whitened or trials[0][2].limit == "model"
+    ):
         trials += map(trial, {h.columns: h for h in others if h.columns != winner.columns}.values())
     trials.sort(key=lambda each: each[1].penalty + each[0] / CHI_SQUARE_PER_PENALTY)
     (least, best, fit), *rest = trials

@@ -127,7 +127,9 @@ def _merit(ranking: Ranking, all_exact: bool) -> float:
 
 def _signature(problem: Problem) -> tuple[tuple[str, ...], tuple[str, ...], str, int]:
     fields, profiles = problem.data.fields, problem.whole.profiles
-    angles = tuple(field.name for field in fields if _may_be_an_angle(field.unit, profiles[field.name]))
+    angles = tuple(
+        field.name for field in fields if _may_be_an_angle(field.unit, profiles[field.name])
+    )
     names = tuple(field.name for field in fields)
     return names, angles, problem.whole.space, min(problem.orders[1:], default=0)
 
@@ -135,4 +137,8 @@ def _signature(problem: Problem) -> tuple[tuple[str, ...], tuple[str, ...], str,
 def _may_be_an_angle(unit: str | None, profile: Profile) -> bool:
     """Over a smaller range a sine is a line; with coarser steps or more noise it is unresolved."""
     step = profile.spread * max(band.slope for band in profile.bands)
-    return unit in (None, "", "rad") and profile.spread > 0.1 and max(step, profile.noise.level) < np.pi / 2
+    return (
+        unit in (None, "", "rad")
+        and profile.spread > 0.1
+        and max(step, profile.noise.level) < np.pi / 2
+    )

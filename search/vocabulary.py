@@ -195,7 +195,12 @@ class Vocabulary:
             for power in powers:
                 lower = [(ends, (self.field,))] if power % 2 or ends == (2, 0) else []
                 branch = Branch(self.field, path, 1, (Factor(CARRIED, power=power),))
-                self._add((ends, power), [branch], (1.25 if lower else 1.75) + penalty, lower)
+                self._add(
+                    (ends, power),
+                    [branch],
+                    (1.25 if lower and factor == TIME else 1.75) + penalty,
+                    lower,
+                )
 
     def _add_angle(self, name: str) -> int:
         waves = [

@@ -1,0 +1,140 @@
+"""S⁻¹, for the covariance S of a law's residual over the rows, by banded Cholesky."""
+
+from collections.abc import Callable
+from math import prod
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import torch
+from scipy import linalg
+from torch import Tensor
+
+from ..dec import Stencils
+from .banded import Banded, contract
+from .integral import IntegralReading
+from .propagation import Propagation, Tap, half_bandwidth, overlaps
+
+_MAX_FLOPS = 5e8
+_MAX_ENTRIES = 8e6
+_RIDGE = 1e-10
+
+
+class _Band:
+    """The layout of S, with the longest axis slowest, and its blocks for pairs of taps."""
+
+    def __init__(self, reading: IntegralReading) -> None:
+        self.stencils, self.observation, self.shape = (
+            reading.stencils,
+            reading.observation,
+            reading.shape,
+        )
+        self.halves = [half_bandwidth(stencils) for stencils in self.stencils]
+        self.order = sorted(range(len(self.shape)), key=lambda axis: -self.shape[axis])
+        self.steps = [
+            prod(self.shape[a] for a in self.order[self.order.index(i) + 1 :])
+            for i in range(len(self.shape))
+        ]
+        self.height = min(int(np.dot(self.halves, self.steps)) + 1, reading.size)
+        offsets = [2 * half + 1 for half in self.halves]
+        per_axis = max(len(s) * s.width * n for s, n in zip(self.stencils, offsets, strict=True))
+        entries = max(reading.size * prod(offsets), per_axis / 2)
+        self.affordable = reading.size * self.height**2 <= _MAX_FLOPS and entries <= _MAX_ENTRIES
+        self._places: np.ndarray | None = None
+        self._overlaps: dict[tuple[int, int, int], np.ndarray] = {}
+        self._blocks: dict[tuple[Tap, Tap], Tensor] = {}
+
+    def solver(self, law: Propagation) -> Callable[[Tensor], Tensor]:
+        size = prod(self.shape)
+        band = np.bincount(self.places(), self._half(law).numpy(), size * self.height)
+        band = band.reshape(size, self.height).T
+        band[0] = 2 * band[0] + 2 * _RIDGE * band[0].mean()
+        factor = linalg.cholesky_banded(band, overwrite_ab=True, lower=True, check_finite=False)
+        numbering = np.arange(size).reshape(self.shape).transpose(self.order).ravel()
+
+        def solve(rows: Tensor) -> Tensor:
+            solution = np.empty(rows.shape)
+            sides = rows.numpy()[:, numbering].T
+            solution[:, numbering] = linalg.cho_solve_banded(
+                (factor, True), sides, check_finite=False
+            ).T
+            return torch.from_numpy(solution)
+
+        return solve
+
+    def places(self) -> np.ndarray:
+        """Where each entry of a block, or its mirror image, lies in LAPACK's lower band."""
+        if self._places is None:
+            row, offset = np.zeros(1, int), np.zeros(1, int)
+            for count, half, step in zip(self.shape, self.halves, self.steps, strict=True):
+                own = np.arange(count)[:, None]
+                other = (own + np.arange(-half, half + 1)).clip(0, count - 1)
+                row = np.add.outer(row, np.repeat(own * step, 2 * half + 1)).ravel()
+                offset = np.add.outer(offset, ((other - own) * step).ravel()).ravel()
+            self._places = (row + np.minimum(offset, 0)) * self.height + abs(offset)
+        return self._places
+
+    def _half(self, law: Propagation) -> Tensor:
+        """A matrix that gives S when added to its transpose."""
+        weights, taps = law.mixing[:, 0], law.taps
+        pairs = [
+            (taps[a], taps[b], weights[a] * weights[b] / (1 + (a == b)))
+            for a in range(len(taps))
+            for b in range(a + 1)
+            if taps[a].field == taps[b].field
+        ]
+        half = torch.zeros(len(self.places()), dtype=torch.float64)
+        constant = [pair for pair in pairs if not (pair[0].gain or pair[1].gain)]
+        if constant:
+            sums = [
+                [part.sum(axis=-1).ravel() for part in self._parts(a, b)] for a, b, _ in constant
+            ]
+            *leading, last = (torch.from_numpy(np.array(axis)) for axis in zip(*sums, strict=True))
+            front = torch.tensor([[weight] for *_, weight in constant], dtype=torch.float64)
+            for axis in leading:
+                front = (front[:, :, None] * axis[:, None]).flatten(1)
+            half = (front.T @ last).view(-1)
+        for first, second, weight in pairs:
+            if first.gain or second.gain:
+                half.add_(self._block(first, second), alpha=weight)
+        return half
+
+    def _parts(self, first: Tap, second: Tap) -> list[np.ndarray]:
+        layers = map(self.observation.orders, (first.along, second.along))
+        keys = list(zip(range(len(self.shape)), *layers, strict=True))
+        for axis, a, b in keys:
+            if (axis, a, b) not in self._overlaps:
+                self._overlaps[axis, a, b] = overlaps(self.stencils[axis], a, b)
+        return [self._overlaps[key] for key in keys]
+
+    def _block(self, first: Tap, second: Tap) -> Tensor:
+        if (first, second) not in self._blocks:
+            axes = []
+            for stencils, part in zip(self.stencils, self._parts(first, second), strict=True):
+                starts = np.repeat(stencils.starts, part.shape[1])
+                patterns = part.reshape(1, len(starts), -1)
+                axes.append(
+                    Banded(Stencils(stencils.size, starts, patterns, np.arange(len(starts))))
+                )
+            gains = self.observation.gain(first.gain) * self.observation.gain(second.gain)
+            (block,) = contract(gains, axes, [(0,) * len(axes)]).values()
+            self._blocks[first, second] = block.reshape(-1)
+        return self._blocks[first, second]
+
+
+_BANDS: WeakKeyDictionary[IntegralReading, _Band] = WeakKeyDictionary()
+
+
+def _band(reading: IntegralReading) -> _Band:
+    if reading not in _BANDS:
+        _BANDS[reading] = _Band(reading)
+    return _BANDS[reading]
+
+
+def can_factorise(reading: IntegralReading) -> bool:
+    """Whether S is small enough to factorise: usually so on one or two axes."""
+    return _band(reading).affordable
+
+
+def factorised_solver(law: Propagation) -> Callable[[Tensor], Tensor]:
+    """S⁻¹ for a one-column propagation, acting on (batch, rows)."""
+    return _band(law.reading).solver(law)
