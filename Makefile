@@ -17,7 +17,7 @@ lint: $(READY)
 
 benchmark: $(READY)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[benchmarks]"
-	$(BIN)/python benchmarks/against_pysindy.py
+	$(BIN)/python benchmarks/against_pysindy.py $(if $(PDE_FIND),--pde-find "$(PDE_FIND)")
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -73,12 +73,12 @@ def _rows(shape: Neighbourhood, degree: int, points: np.ndarray, starts: np.ndar
     first, second = divergence @ line.average((), (0,)), divergence @ line.star(1) @ line.d(0)
     chains = [banded(weights, columns, len(points))]
     for order in range(1, shape.order + 1):
-        chains.append(chains[order - 1] @ first if order % 2 else chains[order - 2] @ second)
+        chains.append(chains[0] @ first if order == 1 else chains[order - 2] @ second)
 
     rows = np.zeros((len(chains), *columns.shape))
-    for layer, chain in zip(rows, chains, strict=True):
+    for order, chain in enumerate(chains):
         row = np.repeat(np.arange(len(starts)), np.diff(chain.indptr))
-        layer[row, chain.indices - starts[row]] = chain.data
+        rows[order, row, chain.indices - starts[row]] = chain.data
     if degree:
         fit = Underfit(local, degree)
         for order in range(1, len(rows)):

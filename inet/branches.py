@@ -51,7 +51,7 @@ def with_coboundary(path: Path, factor: int) -> Path:
 
 
 class Branch(NamedTuple):
-    """A path whose link number `fitted` (counting all hops) applies `function`; the rest is fixed."""
+    """A path whose hop number `fitted` is a link that applies `function`; the rest is fixed."""
 
     field: str
     path: Path

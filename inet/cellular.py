@@ -38,17 +38,28 @@ class _Cellular:
         parts = np.split(densities, np.cumsum(list(sizes.values()))[:-1])
         return dict(zip(sizes, parts, strict=True))
 
-    def carry(self, density: np.ndarray, source: Slot, target: Slot) -> np.ndarray:
+    def _carry(self, density: np.ndarray, source: Slot, target: Slot) -> np.ndarray:
         ends = zip(self.grids, self._families(source), self._families(target), strict=True)
         space, time = (grid.average(start, end) for grid, start, end in ends)
         return space @ density @ time.T
 
-    def apply(self, basis: Basis, values: dict[Slot, np.ndarray], target: Slot) -> np.ndarray:
-        form_type = self.net[target.variable].type
-        shape = self._sizes(form_type)[target.component], self.complex.shape(form_type)[TIME]
+    def apply(
+        self, basis: Basis, values: dict[Slot, np.ndarray], sites: list[Slot], target: Slot
+    ) -> np.ndarray:
         coefficient = basis.weight * (self.unknowns[basis.unknown] if basis.unknown else 1)
-        factors = [_evaluate(factor, values[factor.argument]) for factor in basis.function]
-        return prod(factors, start=np.full(shape, float(coefficient)))
+        if not sites:
+            form_type = self.net[target.variable].type
+            shape = self._sizes(form_type)[target.component], self.complex.shape(form_type)[TIME]
+            return np.full(shape, float(coefficient))
+        # The function is taken where its first argument lives, and its value carried over.
+        moved = {
+            slot: self._carry(values[slot], site, sites[0])
+            for slot, site in zip(values, sites, strict=True)
+        }
+        image = np.prod(
+            [_evaluate(factor, moved[factor.argument]) for factor in basis.function], axis=0
+        )
+        return coefficient * self._carry(image, sites[0], target)
 
     def cochain(self, value: Components, form_type: FormType) -> Cochain:
         instants = self.complex.shape(form_type)[TIME]

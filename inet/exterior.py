@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-from .net import SPACE, TIME, Components, Net, Slot, Variable
+from .net import SPACE, TIME, Components, Net, Variable
 
 
 class ContinuumReading(ABC):
@@ -31,6 +31,3 @@ class ContinuumReading(ABC):
                 part = self.derivative(scalar, direction) * (-1) ** flips
                 image[target] = image[target] + part if target in image else part
         return image
-
-    def carry(self, density: Any, source: Slot, target: Slot) -> Any:
-        return density

@@ -87,7 +87,7 @@ def block_scatter(design: Design, residual: Tensor) -> np.ndarray:
     scores = (design.values[1:] * residual).view(-1, *reading.shape)
     for size, count in zip(reading.shape, counts, strict=True):
         members = torch.arange(size)[:, None] * int(count) // size == torch.arange(count)
-        scores = torch.tensordot(scores, members.double(), ([1], [0]))
+        scores = scores.movedim(1, -1) @ members.double()
     sums = scores.flatten(1).numpy()
     return sums @ sums.T * counts.prod() / max(counts.prod() - 1, 1)
 

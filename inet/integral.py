@@ -1,4 +1,4 @@
-"""The integral reading on a grid: one row for each neighbourhood, and no matrix of the grid's size."""
+"""The integral reading on a grid: a row for each neighbourhood, no matrix of the grid's size."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence

@@ -146,9 +146,9 @@ class Reading(Protocol):
 
     def coboundary(self, value: Components, source: Variable, factor: int) -> Components: ...
 
-    def carry(self, density: Any, source: Slot, target: Slot) -> Any: ...
-
-    def apply(self, basis: Basis, values: dict[Slot, Any], target: Slot) -> Any: ...
+    def apply(self, basis: Basis, values: dict[Slot, Any], sites: list[Slot], target: Slot) -> Any:
+        """One basis function of its arguments' `values`, which are the components `sites`."""
+        ...
 
 
 def read(net: Net, rules: Reading) -> dict[str, Any]:
@@ -180,8 +180,8 @@ def read(net: Net, rules: Reading) -> dict[str, Any]:
             target = Slot(name, each if each in net.components(name) else "")
             picked = [Slot(s.variable, each) if s.component == EVERY else s for s in slots]
             if all(slot.component in value(slot.variable) for slot in picked):
-                values = [rules.carry(value(s.variable)[s.component], s, target) for s in picked]
-                image = rules.apply(basis, dict(zip(slots, values, strict=True)), target)
+                values = [value(slot.variable)[slot.component] for slot in picked]
+                image = rules.apply(basis, dict(zip(slots, values, strict=True)), picked, target)
                 parts.append((target.component, image))
         return parts
 

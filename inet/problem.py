@@ -139,7 +139,8 @@ def _refuse_too_small(data: Measurement) -> None:
     for axis in data.axes:
         if axis.reach < MIN_SAMPLES:
             raise InputError(
-                f"axis {axis.label or axis.name} has {axis.reach} samples in a row; {MIN_SAMPLES} is the least"
+                f"axis {axis.label or axis.name} has {axis.reach} samples in a row; "
+                f"{MIN_SAMPLES} is the least"
             )
     if prod(data.shape) < MIN_TOTAL:
         raise InputError(

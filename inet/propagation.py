@@ -76,7 +76,7 @@ class Propagation:
     """
 
     def __init__(self, reading: IntegralReading, taps: Sequence[Tap], mixing: np.ndarray) -> None:
-        used = np.flatnonzero(mixing.any(axis=1))
+        used = np.flatnonzero(mixing.any(axis=1)).tolist()
         self.reading, self.observation = reading, reading.observation
         self.taps, self.mixing = [taps[i] for i in used], mixing[used]
         self.layers = [self.observation.orders(tap.along) for tap in self.taps]
@@ -181,7 +181,7 @@ class Propagation:
         pairs, kind = _unordered_pairs(np.array([gains.index(self.taps[i].gain) for i in indices]))
         sums = sampled[pairs[:, 0]].mul_(sampled[pairs[:, 1]])
         for energy in reversed(energies[1:]):
-            sums = torch.tensordot(energy, sums, ([1], [-1]))
+            sums = (sums @ energy.T).movedim(-1, 0)
         return (sums[*kinds[1:], kind] * energies[0][kinds[0]]).sum(-1).numpy()
 
 

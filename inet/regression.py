@@ -87,7 +87,9 @@ def least_squares(gram: np.ndarray, noise_gram: np.ndarray) -> np.ndarray:
 def noise_ratio(design: Design, coefficients: np.ndarray) -> float:
     """The squared residual as a multiple of what noise explains."""
     residual = design.residual(coefficients)
-    return float(residual @ residual) / max(coefficients @ design.noise_gram @ coefficients, 1e-300)
+    return float(residual @ residual) / max(
+        float(coefficients @ design.noise_gram @ coefficients), 1e-300
+    )
 
 
 def plain_moments(design: Design, coefficients: np.ndarray) -> Moments:

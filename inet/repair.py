@@ -73,7 +73,7 @@ def _surprise(lines: np.ndarray, time: Axis) -> np.ndarray:
 
 
 def _filled(values: np.ndarray, axes: tuple[Axis, ...], name: str) -> np.ndarray:
-    """Interpolate in time, or else along space; with ever lower degree where few samples are left."""
+    """Interpolate in time, or else in space; with a lower degree where few samples are left."""
     for degree in (_DEGREE, 3, 1):
         for index, axis in enumerate(axes):
             holes = np.argwhere(np.isnan(values))

@@ -58,7 +58,7 @@ class Choices:
         return self.window.get(axis.name) if isinstance(self.window, Mapping) else self.window
 
     def neighbourhood(self, axis: Axis, order: int, spread: float, factor: float) -> Neighbourhood:
-        """The neighbourhood that comes closest to a spread, in samples, then widened by `factor`."""
+        """The neighbourhood closest to a spread, in samples, then widened by `factor`."""
         power = max(order + 2, 4 if axis.name == "t" else 6)
         window = self.window_on(axis)
         if window is None:

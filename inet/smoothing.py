@@ -54,7 +54,7 @@ class SmoothedField:
         return self.samples().sub_(self.derivative((0,) * len(self._axes)).values)
 
     def derivative(self, orders: tuple[int, ...]) -> Smoothed:
-        """The underfit less the mean, differentiated; along the first axes only if `orders` is short."""
+        """The underfit less the mean, differentiated along as many axes as `orders` covers."""
         if not orders:
             return Smoothed(self.samples(), ())
         if orders not in self._results:

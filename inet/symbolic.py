@@ -29,7 +29,7 @@ class _Symbolic(ContinuumReading):
     def derivative(self, scalar: Any, direction: str) -> Any:
         return sympy.diff(scalar, sympy.Symbol(direction))
 
-    def apply(self, basis: Basis, values: dict[Slot, Any], target: Slot) -> Any:
+    def apply(self, basis: Basis, values: dict[Slot, Any], sites: list[Slot], target: Slot) -> Any:
         factors = [_evaluate(factor, values[factor.argument]) for factor in basis.function]
         unknown = sympy.Symbol(basis.unknown) if basis.unknown else 1
         return sympy.Mul(_exact(basis.weight), unknown, *factors)
@@ -43,4 +43,4 @@ def _evaluate(factor: Factor, argument: Any) -> Any:
 
 
 def _exact(number: float) -> Any:
-    return sympy.Rational(f"{number:.15g}")
+    return sympy.nsimplify(number, rational=True)

@@ -139,7 +139,9 @@ class _Unfolding(ContinuumReading):
     def derivative(self, scalar: _Sum, direction: str) -> _Sum:
         return scalar.map(lambda c, term: (c, Term(term.function, joined(term.along, direction))))
 
-    def apply(self, basis: Basis, values: dict[Slot, _Sum], target: Slot) -> _Sum:
+    def apply(
+        self, basis: Basis, values: dict[Slot, _Sum], sites: list[Slot], target: Slot
+    ) -> _Sum:
         if basis.function == tuple(Factor(slot) for slot in values) and len(values) == 1:
             (value,) = values.values()
             if not (basis.unknown and any(unknown for unknown, _ in value.weights)):

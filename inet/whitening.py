@@ -68,7 +68,7 @@ def polish(design: Design, start: np.ndarray) -> Estimate:
     # Noise left in the projected columns makes `variance` overstate the curvature.
     response = inverse(_curvature(design, coefficients, projection), at_least=0.05 * variance)
     coefficients[1:] -= response @ gradient
-    gain = gradient @ response @ gradient if steps < _MAX_STEPS else 0
+    gain = float(gradient @ response @ gradient) if steps < _MAX_STEPS else 0
     rows = design.reading.size
     return Estimate(
         coefficients,

@@ -59,7 +59,8 @@ def from_arrays(
     for index, name in enumerate(order):
         if name in vectors and index not in vectors[name][1]:
             raise InputError(
-                f"{name} has {len(vectors[name][0])} values and does not fit axis {index + 1} of shape {shape}"
+                f"{name} has {len(vectors[name][0])} values and does not fit axis "
+                f"{index + 1} of shape {shape}"
             )
         step = numeric.get(f"d{name}", np.zeros(0))
         if name in vectors or step.ndim == 0:
@@ -81,7 +82,7 @@ def _as_coordinate(
                 f"a coordinate has {len(values)} values, which fits no axis of shape {shape}"
             )
         return values, [axis for axis, size in enumerate(shape) if size == len(values)]
-    varying = [axis for axis in range(values.ndim) if np.ptp(values.real, axis=axis).any()]
+    varying = [axis for axis in range(values.ndim) if np.ptp(np.real(values), axis=axis).any()]
     if values.shape != shape or len(varying) != 1:
         return None
     return np.moveaxis(values, varying[0], 0).reshape(shape[varying[0]], -1)[:, 0], varying
@@ -103,7 +104,7 @@ def _only_order(
         if placed and ("t" in vectors or order.index("t") in (0, len(order) - 1)):
             # Swapping two axes of space with equal steps only renames them.
             steps = [
-                np.diff(vectors[n][0].real).astype("f4").tobytes() if n in vectors else b""
+                np.diff(np.real(vectors[n][0])).astype("f4").tobytes() if n in vectors else b""
                 for n in order
             ]
             distinct.setdefault((order.index("t"), *steps), order)

@@ -31,7 +31,8 @@ def from_dataset(
     names = _axis_names(dataset, dims, axes)
     if unknown := set(spacing) - {*names, *names.values(), *axes}:
         raise InputError(
-            f"--spacing names {min(unknown)!r}, but the axes are {', '.join(sorted(names.values()))}"
+            f"--spacing names {min(unknown)!r}, "
+            f"but the axes are {', '.join(sorted(names.values()))}"
         )
     aliases = (
         dict(zip(dims, axes, strict=True))
@@ -40,7 +41,7 @@ def from_dataset(
     )
     dims.sort(key=names.__getitem__)
     steps = [
-        next((spacing[n] for n in (names[d], aliases.get(d), d) if n in spacing), None)
+        next((spacing[n] for n in (names[d], aliases.get(d, d), d) if n in spacing), None)
         for d in dims
     ]
     written = [
@@ -48,7 +49,8 @@ def from_dataset(
     ]
     arrays = [_load(dataset[label], dims) for label in labels]
 
-    if len(dims) == 1 and 0 < (missing := np.isnan(arrays).any(axis=0)).sum() < len(missing):
+    missing = np.asarray(np.isnan(arrays).any(axis=0)) if len(dims) == 1 else np.zeros(0, bool)
+    if 0 < missing.sum() < len(missing):
         notes.append(
             f"left out {missing.sum()} of {len(missing)} instants, which have missing values"
         )
@@ -105,7 +107,8 @@ def _measured(dataset: xr.Dataset, notes: list[str]) -> list[str]:
     labels = [
         name
         for name, v in numeric.items()
-        if v.ndim == largest.ndim and not (v.ndim == 1 and is_time(name))
+        if v.ndim == largest.ndim
+        and not (v.ndim == 1 and v.dims[0] not in dataset.coords and is_time(name, _unit(v)))
     ]
     if others := [
         str(name) for name in dataset.data_vars if name not in labels and not is_time(str(name))
@@ -150,7 +153,8 @@ def _axis_names(dataset: xr.Dataset, dims: list[str], axes: Sequence[str]) -> di
     used = list(letters.values())
     if used.count("t") != 1:
         raise InputError(
-            f"cannot tell which of the axes ({', '.join(dims)}) is time; name them in order with --axes, using t for time"
+            f"cannot tell which of the axes ({', '.join(dims)}) is time; "
+            "name them in order with --axes, using t for time"
         )
     spare = iter(letter for letter in "xyz" if used.count(letter) != 1)
     return {

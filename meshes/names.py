@@ -25,7 +25,9 @@ def split_unit(header: str) -> tuple[str, str | None]:
 
 
 def is_time(name: str, unit: str | None = None) -> bool:
-    return bool(_TIME.fullmatch(name)) or (unit is not None and to_si(unit).unit == "s")
+    """A unit decides if it can: T in kelvin is a temperature."""
+    si = to_si(unit).unit
+    return si == "s" or (si not in ("K", "C", "F", "m", "V", "N") and bool(_TIME.fullmatch(name)))
 
 
 def direction_of(name: str) -> str | None:

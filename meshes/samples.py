@@ -2,7 +2,7 @@
 
 import numpy as np
 import xarray as xr
-from scipy import fft
+from numpy import fft
 
 PLATE_SPEED = 3100.0
 """m/s"""
@@ -28,7 +28,7 @@ def flawed_plate(noise: float = 0.1, seed: int = 0) -> xr.DataArray:
     k = 2 * np.pi * np.hypot(fft.fftfreq(cells, step)[:, None], fft.rfftfreq(cells, step))
     sources = np.zeros((cells, cells))
     sources[[160, 30, 150], [40, 160, 165]] = 1
-    u = np.asarray(fft.irfft2(fft.rfft2(sources) * np.exp(-(((k - wavenumber) / 0.6) ** 2))))
+    u = fft.irfft2(fft.rfft2(sources) * np.exp(-(((k - wavenumber) / 0.6) ** 2)))
     # This Laplacian makes leapfrog steps exact in the sound plate.
     dt = interval / substeps
     laplacian = -((k * np.sinc(PLATE_SPEED / 1000 * k * dt / (2 * np.pi))) ** 2)

@@ -113,7 +113,8 @@ def _opened(source: Any) -> Iterator[Any]:
             yield loadmat(path)
         else:
             raise InputError(
-                f"cannot read {suffix or 'extensionless'} files; use CSV, NetCDF, .npy, .npz or .mat"
+                f"cannot read {suffix or 'extensionless'} files; use CSV, NetCDF, .npy, "
+                ".npz or .mat"
             )
     except InputError:
         raise

@@ -39,14 +39,14 @@ def read_table(path: Path) -> pd.DataFrame:
         header=None,
         comment="#",
         skipinitialspace=True,
-        float_precision="round_trip",
     )
     names = _header(lines[first - 1], separator) if first else []
     if len(names) > frame.shape[1] or any(
         frame[j].notna().any() for j in range(len(names), frame.shape[1]) if names
     ):
         raise InputError(
-            f"the header of {path.name} has {len(names)} names, but its rows have {frame.shape[1]} values"
+            f"the header of {path.name} has {len(names)} names, "
+            f"but its rows have {frame.shape[1]} values"
         )
     frame.columns = [
         names[j] if j < len(names) and names[j] else f"u{j}" for j in range(frame.shape[1])
@@ -67,17 +67,15 @@ def _header(line: str, separator: str) -> list[str]:
 
 
 def from_frame(frame: pd.DataFrame, axes: Sequence[str], spaced: bool) -> xr.Dataset:
-    """One variable for each column. `axes` names the coordinate columns; `spaced` says that none is needed."""
+    """A variable a column. `axes` names coordinate columns; with `spaced`, time needs none."""
     if not isinstance(frame.index, pd.RangeIndex) and (
         any(frame.index.names) or frame.index.dtype.kind in "fmM"
     ):
         frame = frame.reset_index(names=[name or "t" for name in frame.index.names])
     headers = [str(header) for header in frame.columns]
-    names, units = zip(*map(split_unit, headers), strict=True) if headers else ((), ())
-    names = [
-        header if names.count(name) > 1 else name
-        for name, header in zip(names, headers, strict=True)
-    ]
+    bare = [split_unit(header)[0] for header in headers]
+    names = [h if bare.count(name) > 1 else name for name, h in zip(bare, headers, strict=True)]
+    units = [split_unit(header)[1] for header in headers]
     if repeated := {name for name in names if names.count(name) > 1}:
         raise InputError(f"more than one column is called {min(repeated)!r}")
     frame, unit_of = frame.set_axis(names, axis=1), dict(zip(names, units, strict=True))
@@ -113,9 +111,9 @@ def from_frame(frame: pd.DataFrame, axes: Sequence[str], spaced: bool) -> xr.Dat
 
 
 def _time_column(frame: pd.DataFrame, units: dict[str, str | None], spaced: bool) -> str | None:
-    named = [name for name in units if is_time(name)] or [
-        name for name in units if is_time(name, units[name])
-    ]
+    # Of t, Time and T, the last is most likely something else.
+    named = [name for name in units if is_time(name, units[name])]
+    named.sort(key=lambda name: (not is_time(name), name == "T"))
     named = named or [name for name in units if frame[name].dtype.kind in "mM"]
     if named:
         return named[0]
@@ -124,7 +122,8 @@ def _time_column(frame: pd.DataFrame, units: dict[str, str | None], spaced: bool
     if spaced or len(units) == 1:
         return None
     raise InputError(
-        f"none of the columns ({', '.join(units)}) looks like time; name it with --axes, or give --spacing t=STEP"
+        f"none of the columns ({', '.join(units)}) looks like time; name it with --axes, "
+        "or give --spacing t=STEP"
     )
 
 

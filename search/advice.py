@@ -26,7 +26,10 @@ def advice_on_fit(fit: Fit, unknowns: Sequence[str]) -> Iterator[str]:
 
 def _held_out(fit: Fit) -> Iterator[str]:
     if not folds(fit.design):
-        yield "the data is too short to hold a part out, so the unexplained share is that of the fit itself"
+        yield (
+            "the data is too short to hold a part out, "
+            "so the unexplained share is that of the fit itself"
+        )
 
 
 def _what_would_decide(winner: Entry, rival: Entry) -> str:
@@ -35,7 +38,13 @@ def _what_would_decide(winner: Entry, rival: Entry) -> str:
         *(orders(winner.vocabulary.branches[j].path) for j in differing), strict=True
     )
     if len(set(in_space)) > 1:
-        return f"to decide, record {field} with other wavelengths in it: several modes at once, or a short pulse"
+        return (
+            f"to decide, record {field} with other wavelengths in it: several modes at once, "
+            "or a short pulse"
+        )
     if len(set(in_time)) > 1:
         return f"to decide, record {field} at other frequencies, or as it starts from rest"
-    return f"to decide, record {field} from other starting states, with other amplitudes and directions"
+    return (
+        f"to decide, record {field} from other starting states, "
+        "with other amplitudes and directions"
+    )

@@ -116,7 +116,9 @@ def search(
             break
         taken, waiting = queue[:_BATCH], queue[_BATCH:]
         totals = costs[taken, None] + penalties + nets[taken] @ surcharges
-        allowed = (positions >= nexts[taken, None]) & (~nets[taken] @ requires.T == 0)
+        allowed = (positions >= nexts[taken, None]) & (
+            np.logical_not(nets[taken]) @ requires.T == 0
+        )
         parent, step = np.nonzero(
             allowed & (totals <= MAX_PENALTY) & (totals + bounds[taken, None] <= best + margin)
         )
@@ -142,9 +144,7 @@ def search(
         Hypothesis(
             frozenset(order[nets[i]].tolist()),
             (0, *np.flatnonzero(columns[i]).tolist()),
-            cost[i],
-            error[i],
-            loss[i],
+            *(float(score[i]) for score in (cost, error, loss)),
         )
         for i in np.argsort(loss, kind="stable")[: min(_KEPT, np.isfinite(loss).sum())]
     ]

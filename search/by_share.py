@@ -42,14 +42,18 @@ def without_grid_scale_terms(screen: Screen, ranking: Ranking) -> Ranking:
     Second-order differences on this grid add just such terms to the output of any simulation.
     """
     rich, steps = ranking.entries[0], screen.vocabulary.steps
+    kept = [s for s in rich.hypothesis.steps if screen.vocabulary.incidence[s, rich.columns].any()]
     in_space = {step: steps[step].path.in_space for step in rich.hypothesis.steps}
-    for highest in sorted(set(in_space.values()) - {0})[:-1]:
+    for highest in sorted({in_space[step] for step in kept} - {0})[:-1]:
         simple = screen.hypothesis(frozenset(step for step, n in in_space.items() if n <= highest))
         gain = screen.share(simple) - rich.share
         if gain < _MOST_GRID_SCALE and gain < 4 * _regraded_share(screen, simple, -99):
             best = entry_for(screen, simple, "best")
             best = best._replace(fit=best.fit.as_approximate())
-            note = "the second law's extra terms are no larger than the errors of a finite-difference solver on this grid"
+            note = (
+                "the second law's extra terms are no larger than the errors of a "
+                "finite-difference solver on this grid"
+            )
             return (
                 Ranking([best, rich._replace(standing="refinement")], [note])
                 if best.fit.explains

@@ -64,7 +64,8 @@ def explain(problem: Problem, field: str, progress: Callable[[str], None]) -> Ra
         []
         if complete
         else [
-            f"the search for {field} stopped at its budget of {MAX_STATES:,} nets, so a better law may exist"
+            f"the search for {field} stopped at its budget of {MAX_STATES:,} nets, "
+            "so a better law may exist"
         ]
     )
     if best.entries:
@@ -81,7 +82,7 @@ def explain(problem: Problem, field: str, progress: Callable[[str], None]) -> Ra
 def _at_one_scale(
     problem: Problem, field: str, progress: Callable[[str], None]
 ) -> tuple[Ranking, bool]:
-    """The better of the rankings for the first and second derivative, and whether no budget ran out."""
+    """The better ranking of the two orders in time, and whether the budget sufficed."""
     found: list[tuple[Screen, Ranking]] = []
     complete = True
     for order in (1, 2):

@@ -40,9 +40,9 @@ def routes(space: str, start: Path = (), link_first: bool = False) -> dict[tuple
 
     Paths of equal orders read as the same differential operator, so one stands for them all.
     """
-    frontier, seen, found = [Route(0.0, start)], set(), {}
+    frontier, seen, found = [(0.0, 0, start)], set(), {}
     while frontier:
-        penalty, path = heapq.heappop(frontier)
+        penalty, _, path = heapq.heappop(frontier)
         links = [hop for hop in path if hop.is_link]
         state = reached(path), orders(path), bool(links), bool(path) and path[-1].is_link
         if state in seen:
@@ -53,12 +53,17 @@ def routes(space: str, start: Path = (), link_first: bool = False) -> dict[tuple
         opening = link_first and path == start
         if not opening:
             for longer in _coboundaries(path, space):
-                heapq.heappush(frontier, Route(penalty, longer))
+                heapq.heappush(frontier, (penalty, _slopes(longer), longer))
         if not (path and path[-1].is_link):
             for hop in _links(path, space, may_contract=opening):
                 cost = _departure(reached(path), hop.type, space) + LATENT_PENALTY * bool(links)
-                heapq.heappush(frontier, Route(penalty + cost, (*path, hop)))
+                heapq.heappush(frontier, (penalty + cost, _slopes(path), (*path, hop)))
     return found
+
+
+def _slopes(path: Path) -> int:
+    """Among equals, the path with fewer primal coboundaries is the one in conservation form."""
+    return sum(not hop.is_link and not hop.type[hop.factor].dual for hop in path)
 
 
 def _coboundaries(path: Path, space: str) -> Iterator[Path]:

@@ -55,7 +55,7 @@ class Screen:
         columns = np.flatnonzero(self.vocabulary.incidence[chosen].any(axis=0)).tolist()
         own = sum(self.vocabulary.steps[step].penalty for step in steps)
         return Hypothesis(
-            steps, (0, *columns), own + chosen @ self.vocabulary.surcharges @ chosen / 2
+            steps, (0, *columns), own + float(chosen @ self.vocabulary.surcharges @ chosen) / 2
         )
 
     def coefficients(self, columns: Sequence[int]) -> np.ndarray:

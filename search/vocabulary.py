@@ -185,7 +185,9 @@ class Vocabulary:
 
     def _add_slope_links(self) -> None:
         """Nonlinear links of a derivative: drag, growth along the normal, a stiffening string."""
-        wanted = [(TIME, (0, 1), (2, 3))] if self.order > 1 else []
+        wanted: list[tuple[int, tuple[int, int], tuple[int, ...]]] = (
+            [(TIME, (0, 1), (2, 3))] if self.order > 1 else []
+        )
         if self.space:
             wanted.append((SPACE, (1, 0), (2,)))
         if len(self.space) == 1:

@@ -42,5 +42,6 @@ def save_picture(residual: xr.DataArray, title: str, path: Path) -> None:
         )
     except subprocess.SubprocessError as error:
         raise NoOpenGL(
-            "the picture could not be drawn; it needs OpenGL (on Debian or Ubuntu: apt install libegl1 libgl1-mesa-dri)"
+            "the picture could not be drawn; it needs OpenGL (on Debian or Ubuntu: "
+            "apt install libegl1 libgl1-mesa-dri)"
         ) from error

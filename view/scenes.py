@@ -30,7 +30,7 @@ _BAR = {
 def residual_scene(
     values: np.ndarray, axes: Sequence[np.ndarray], labels: Sequence[str], title: str, spatial: bool
 ) -> pv.Plotter:
-    """A curve, an image, or slices through the peak of a volume. `spatial` keeps true proportions."""
+    """A curve, an image, or slices through a volume's peak. `spatial` keeps true proportions."""
     plotter: Any = pv.Plotter(off_screen=True, window_size=list(_SIZE))
     plotter.set_background("white")
     if values.ndim == 3:
@@ -123,7 +123,7 @@ def _frame(
 def _write(
     plotter: Any, text: str, position: np.ndarray, horizontal: str, vertical: str, angle: float = 0
 ) -> None:
-    label = pv.Label(text, position, size=22)
+    label: Any = pv.Label(text, position, size=22)
     label.prop.color, label.prop.orientation = "black", angle
     label.prop.justification_horizontal, label.prop.justification_vertical = horizontal, vertical
     plotter.add_actor(label, reset_camera=False)

@@ -36,14 +36,12 @@ def rounded(value: float, stderr: float) -> str:
 def equation_text(equation: Equation) -> str:
     """The equation solved for its leading term."""
     lead, *others = equation.terms
-    parts = []
+    right = ""
     for term in others:
-        number = rounded(abs(term.coefficient), term.stderr)
-        parts.append(
-            f"{'-' if term.coefficient > 0 else '+'} {number}{'' if term.term == '1' else ' ' + term.term}"
-        )
-    right = " ".join(parts) or "0"
-    return f"{lead.term} = {right[2:] if right[0] == '+' else right.replace('- ', '-', right[0] == '-')}"
+        signs = (" + ", " - ") if right else ("", "-")
+        right += signs[term.coefficient > 0] + rounded(abs(term.coefficient), term.stderr)
+        right += "" if term.term == "1" else f" {term.term}"
+    return f"{lead.term} = {right or 0}"
 
 
 def result_text(verdict: str, laws: Sequence[Law], notes: Sequence[str]) -> str:
@@ -73,7 +71,10 @@ def _details(equation: Equation, in_full: bool) -> list[str]:
     def coefficient(term: FittedTerm) -> str:
         return f"{term.term}: {with_error(-term.coefficient, term.stderr, term.unit)}"
 
-    share = f"unexplained on held-out data {_percent(equation.unexplained)} (noise alone {_percent(equation.noise)})"
+    share = (
+        f"unexplained on held-out data {_percent(equation.unexplained)} (noise alone "
+        f"{_percent(equation.noise)})"
+    )
     if not in_full:
         return ["; ".join(map(coefficient, equation.terms[1:])), share]
     windows = ", ".join(
@@ -104,7 +105,8 @@ def summary_text(summary: dict[str, Any]) -> str:
         steps = f"{'even' if axis['even'] else 'uneven, mean'} step {axis['step']:.6g}{unit}"
         gaps = f", {axis['gaps']} gaps" if axis["gaps"] else ""
         lines.append(
-            f"axis {axis['name']}{source}: {axis['size']} points from {axis['start']:.6g} to {axis['stop']:.6g}{unit}, {steps}{gaps}"
+            f"axis {axis['name']}{source}: {axis['size']} points from {axis['start']:.6g} "
+            f"to {axis['stop']:.6g}{unit}, {steps}{gaps}"
         )
     for name, field in summary["fields"].items():
         unit, source = (

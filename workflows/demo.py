@@ -17,7 +17,10 @@ def demo(progress: Progress | None = None) -> Result:
     residual = result.residual
     peak = residual[np.unravel_index(np.nanargmax(residual), residual.shape)]
     notes = (
-        f"the simulated plate has a wave speed of {PLATE_SPEED:g} m/s and a flaw at x = {FLAW_CENTRE[0]:g} mm, y = {FLAW_CENTRE[1]:g} mm",
+        (
+            f"the simulated plate has a wave speed of {PLATE_SPEED:g} m/s and a flaw at x = "
+            f"{FLAW_CENTRE[0]:g} mm, y = {FLAW_CENTRE[1]:g} mm"
+        ),
         f"the residual peaks at x = {float(peak.x):g} mm, y = {float(peak.y):g} mm",
     )
     return replace(result, notes=(*result.notes, *notes))

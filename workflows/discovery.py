@@ -123,7 +123,10 @@ def _settle(question: AmbiguousAxes, attempt: Callable[[Sequence[str]], Scored])
     (best, penalty, order), (second, next_penalty, _) = trials[:2]
     if best.verdict != "law" or (second.verdict == "law" and next_penalty < penalty + 0.4):
         raise question
-    note = f"the file names no axes; read as {','.join(order)}, the order that gives the simplest law. --axes sets it"
+    note = (
+        f"the file names no axes; read as {','.join(order)}, "
+        "the order that gives the simplest law. --axes sets it"
+    )
     return Result(best.verdict, best.laws, (*best.notes, note), best.data, best.fits)
 
 

@@ -1,0 +1,39 @@
+"""The fields that the benchmarks run on."""
+
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+from scipy.io import loadmat
+
+PUBLISHED = {
+    "burgers": ("burgers.mat", "usol", "t"),
+    "kdv": ("kdv.mat", "usol", "t"),
+    "ks": ("kuramoto_sivishinky.mat", "uu", "tt"),
+}
+
+
+def published(folder: Path, name: str) -> xr.DataArray:
+    """A data set of Rudy et al. (2017), as PySINDy's repository holds it."""
+    file, values, time = PUBLISHED[name]
+    content = loadmat(folder / file)
+    axes = {"x": content["x"].ravel(), "t": content[time].ravel()}
+    return xr.DataArray(content[values].real, axes, ("x", "t"), "u")
+
+
+def ultrasound() -> xr.DataArray:
+    """32 plane waves at 3.1 mm/µs on 96 x 80 points and 160 instants."""
+    grid = xr.Dataset(
+        coords={"x": 0.25 * np.arange(96), "y": 0.4 * np.arange(80), "t": 0.05 * np.arange(160)}
+    )
+    waves = np.random.default_rng(1).uniform((0.9, 0, 0), (1.9, 2 * np.pi, 2 * np.pi), (32, 3))
+    return sum(
+        np.cos(k * (grid.x * np.cos(angle) + grid.y * np.sin(angle) - 3.1 * grid.t) + phase)
+        for k, angle, phase in waves
+    ).rename("u")
+
+
+def noisy(field: xr.DataArray, level: float, seed: int) -> xr.DataArray:
+    return field + level * float(field.std()) * np.random.default_rng(seed).standard_normal(
+        field.shape
+    )

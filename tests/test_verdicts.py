@@ -1,0 +1,96 @@
+"""What the data does not support must not be claimed."""
+
+import numpy as np
+import pytest
+import xarray as xr
+from known import burgers, coefficients, motion, noisy, plane_waves, sound, steps
+from scipy.ndimage import gaussian_filter
+from scipy.signal import lfilter
+
+import tonti
+
+LAWLESS = {
+    "white": lambda w: w,
+    "smoothed": lambda w: gaussian_filter(w, 3),
+    "random walk": lambda w: w.cumsum(axis=-1),
+    "shuffled frames": lambda w: np.random.default_rng(0).permutation(
+        gaussian_filter(w, 3), axis=-1
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", LAWLESS)
+@pytest.mark.parametrize("shape", [(300,), (3000,), (60, 90), (30, 32, 50)])
+def test_lawless_data_gets_no_law(kind, shape):
+    for seed, noise in enumerate([0, 0.01, 0.2]):
+        values = LAWLESS[kind](np.random.default_rng(seed).standard_normal(shape))
+        result = tonti.discover(noisy(values, noise, 9), axes=["x", "y", "t"][-len(shape) :])
+        assert (result.verdict, result.laws) == ("none", ())
+
+
+@pytest.mark.parametrize("noise", [0, 0.05])
+@pytest.mark.parametrize(
+    ("in_time", "lead"), [(lambda t: np.exp(-t), "u_t"), (lambda t: np.cos(6 * t), "u_tt")]
+)
+def test_one_mode_is_ambiguous_and_both_laws_are_named(noise, in_time, lead):
+    grid = xr.Dataset(coords={"x": steps(100, 0.05), "t": steps(90, 0.04)})
+    result = tonti.discover(noisy(np.sin(3 * grid.x) * in_time(grid.t), noise))
+    named = [
+        [term.term for term in law.equations[0].terms]
+        for law in result.laws
+        if law.standing in ("best", "rival")
+    ]
+    assert result.verdict == "ambiguous"
+    assert [lead, "u"] in named
+    assert [lead, "u_xx"] in named
+    assert "other wavelengths" in result.notes[0]
+
+
+def test_dispersion_outside_the_vocabulary_is_approximate_with_honest_error_bars():
+    axes = {"x": steps(48, 0.3), "y": steps(48, 0.3), "t": steps(80, 0.15)}
+    waves = [
+        plane_waves(lambda k, c=c: 1j * c * np.linalg.norm(k), (0.7, 2), **axes) for c in (0.9, 1.1)
+    ]
+    result = tonti.discover(noisy(waves[0] + waves[1].isel(x=slice(None, None, -1)).values, 0.02))
+    term = result.laws[0].equations[0]["lap(u)"]
+    assert result.verdict == "approximate"
+    assert list(coefficients(result)) == ["u_tt", "lap(u)"]
+    assert abs(term.coefficient + 1) < 2.5 * term.stderr < 0.3
+
+
+def test_coloured_noise_gives_the_law_as_approximate():
+    field = burgers()
+    noise = lfilter([1], [1, -0.8], np.random.default_rng(0).standard_normal(field.shape))
+    result = tonti.discover(field + 0.01 * noise)
+    assert result.verdict == "approximate"
+    assert coefficients(result) == pytest.approx({"u_t": 1, "u*u_x": 1, "u_xx": -0.15}, rel=0.02)
+
+
+def test_a_solvers_truncation_error_is_not_put_first():
+    u = gaussian_filter(np.random.default_rng(0).standard_normal(120), 4, mode="wrap")
+    before, frames = u, []
+    for _ in range(240):
+        frames.append(u)
+        before, u = u, 2 * u - before + 0.25 * (np.roll(u, 1) - 2 * u + np.roll(u, -1))
+    result = tonti.discover(np.array(frames), axes="t,x")
+    assert coefficients(result) == pytest.approx({"u_tt": 1, "u_xx": -0.25}, rel=0.02)
+    assert result.laws[1].standing == "refinement"
+
+
+def test_a_wrong_stock_law_is_not_called_a_law():
+    assert tonti.fit(noisy(sound(), 0.1), "heat").verdict == "none"
+    undamped = tonti.fit(noisy(motion(lambda q, v: -4 * q - 0.05 * v, 1, 60), 0.1), "u_tt = -a*u")
+    assert undamped.verdict == "approximate"
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        (np.full(200, 3.0), "constant"),
+        (np.full(200, np.nan), "missing"),
+        (np.arange(10.0), "too few"),
+    ],
+)
+def test_unusable_data_is_refused_with_its_cause(values, cause):
+    with pytest.raises(tonti.InputError, match=cause):
+        tonti.discover(values)
