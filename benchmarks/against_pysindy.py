@@ -60,9 +60,8 @@ def main():
             ours, theirs = (np.median([run[column] for run in runs]) for column in (1, 2))
             verdicts = "/".join({run[0].verdict for run in runs})
             ratios.append(ours / theirs)
-            print(
-                f"{name:8} {level:5.0%}  {verdicts:7} {ours:7.3f} s {theirs:6.3f} s  {ratios[-1]:5.2f}"
-            )
+            times = f"{ours:7.3f} s {theirs:6.3f} s"
+            print(f"{name:8} {level:5.0%}  {verdicts:7} {times}  {ratios[-1]:5.2f}")
     return int(max(ratios) > TARGET)
 
 

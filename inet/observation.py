@@ -89,13 +89,13 @@ def _unbiased(factor: Factor, value: Tensor, variance: Tensor) -> Tensor:
     Only powers, sines, cosines and exponentials have one; the rest are evaluated as they are.
     """
     if factor.polynomial:
-        lower, hermite = value, torch.addcmul(-variance, value, value)
+        lower, hermite = value, value.square().sub_(variance)
         for n in range(2, int(factor.power)):
-            lower, hermite = hermite, torch.addcmul(value * hermite, variance, lower, value=-n)
+            lower, hermite = hermite, (value * hermite).addcmul_(variance, lower, value=-n)
         return hermite
     image = value if factor.kind == IDENTITY else getattr(torch, factor.kind)(value)
     if factor.power != 1:
         return image**factor.power
     exponent = {"sin": 0.5, "cos": 0.5, "exp": -0.5}.get(factor.kind)
     # Beyond this variance the correction would only amplify noise.
-    return image * torch.exp((exponent * variance).clamp(max=3)) if exponent else image
+    return image.mul_((exponent * variance).clamp_(max=3).exp_()) if exponent else image

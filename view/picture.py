@@ -1,6 +1,8 @@
 """Saving a map's picture. VTK kills its process where OpenGL is missing, so it gets its own."""
 
+import ctypes
 import io
+import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -17,7 +19,6 @@ class NoOpenGL(RuntimeError):
 
 def save_picture(residual: xr.DataArray, title: str, path: Path) -> None:
     """Draw a residual map off screen, as a PNG."""
-    # Time runs across the page, or else x does.
     residual = residual.sortby(list(residual.dims))
     axes, labels = {}, []
     for index, dim in enumerate(residual.dims):
@@ -35,6 +36,9 @@ def save_picture(residual: xr.DataArray, title: str, path: Path) -> None:
         spatial=residual.attrs.get("over") == "space",
         **axes,
     )
+    if platform.libc_ver()[0] == "glibc":
+        # glibc keeps the fit's freed arrays, which would add to the renderer's 400 MB.
+        ctypes.CDLL(None).malloc_trim(0)
     command = [sys.executable, "-P", "-m", f"{__package__}.scenes", str(path)]
     try:
         subprocess.run(

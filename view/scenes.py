@@ -68,7 +68,7 @@ def residual_scene(
     lines = title.splitlines()
     plotter.add_text(
         f"\n{title}",
-        "upper_edge",
+        position="upper_edge",
         font_size=int(min(13, 900 / max(map(len, lines)), 36 / len(lines))),
         color="black",
     )
