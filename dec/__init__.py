@@ -6,7 +6,10 @@ from .cubical import CubicalComplex
 from .errors import FormTypeError, InputError
 from .fields import Axis, Field, Measurement
 from .forms import Form, FormType
+from .mesh import Mesh
+from .mixed import MixedComplex, mesh_complex
 from .neighbourhoods import Neighbourhood
+from .simplicial import SimplicialComplex
 from .stencils import Stencils
 
 __all__ = [
@@ -20,7 +23,11 @@ __all__ = [
     "FormTypeError",
     "InputError",
     "Measurement",
+    "Mesh",
+    "MixedComplex",
     "Neighbourhood",
     "ProductComplex",
+    "SimplicialComplex",
     "Stencils",
+    "mesh_complex",
 ]

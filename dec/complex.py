@@ -1,12 +1,15 @@
 """What every cell complex offers, derived from its incidence matrices and volumes."""
 
 from abc import ABC, abstractmethod
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
+from .errors import InputError
 from .forms import Form, FormType
+from .homology import Cohomology
 
 
 def diagonal(values: np.ndarray) -> sparse.csr_array:
@@ -74,6 +77,49 @@ class CellComplex(ABC):
     def measures(self, form: Form) -> np.ndarray:
         """The measure of each cell that carries the form."""
         return (self.dual_volumes if form.dual else self.volumes)(form.site(self.dimension))
+
+    @cached_property
+    def cohomology(self) -> Cohomology:
+        """The pairing of cells behind Betti numbers, harmonic forms and gauges."""
+        counts = [self.count(k) for k in range(self.dimension + 1)]
+        return Cohomology(counts, [self.d(k) for k in range(self.dimension)])
+
+    def betti(self) -> list[int]:
+        """The number of components, tunnels, cavities and so on, over the reals."""
+        return [len(cells) for cells in self.cohomology.unpaired]
+
+    def on_boundary(self, k: int) -> np.ndarray:
+        """Which k-cells belong to an (n-1)-cell that only one top cell touches."""
+        if Form(k).site(self.dimension) == self.dimension:
+            return np.zeros(self.count(k), bool)
+        touching = np.bincount(
+            self.d(self.dimension - 1).indices, None, self.count(self.dimension - 1)
+        )
+        return self.closure(self.dimension - 1, touching == 1, k)
+
+    def closure(self, degree: int, mask: ArrayLike, k: int) -> np.ndarray:
+        """Which k-cells are faces of the `degree`-cells in a mask."""
+        mask = self._mask(degree, mask)
+        if Form(k).site(degree) == degree:
+            return mask
+        faces = np.zeros(self.count(degree - 1), bool)
+        faces[self.d(degree - 1)[mask].indices] = True
+        return self.closure(degree - 1, faces, k)
+
+    def _mask(self, k: int, mask: ArrayLike) -> np.ndarray:
+        mask = np.asarray(mask)
+        if mask.dtype != bool or mask.shape != (self.count(k),):
+            raise InputError(f"a mask needs one boolean for each of the {self.count(k)} {k}-cells")
+        return mask
+
+    def _material(self, weights: ArrayLike | None) -> np.ndarray:
+        count = self.count(self.dimension)
+        material = np.asarray(1.0 if weights is None else weights)
+        if material.shape not in ((), (count,)) or material.dtype.kind not in "biuf":
+            raise InputError(f"weights need one real number, or one for each of the {count} cells")
+        if not np.isfinite(material).all():
+            raise InputError("weights must be finite")
+        return np.broadcast_to(material.astype(float, copy=False), count)
 
 
 class ProductComplex:

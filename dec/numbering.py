@@ -1,0 +1,137 @@
+"""Number the faces that cells share, and build incidence matrices from that numbering."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+
+from .frames import chunks
+from .shapes import Shape
+
+_LONG_CHUNK = 1 << 16
+
+
+def index_type(largest: int) -> type[np.signedinteger]:
+    """The narrowest index type that SciPy accepts without a copy."""
+    return np.int32 if largest < 2**31 else np.int64
+
+
+def number_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each key's rank among the distinct keys, and where each first occurs. Overwrites `keys`.
+
+    Sorting keys with their positions packed in is several times faster than `argsort`.
+    """
+    bits, index = len(keys).bit_length(), index_type(len(keys))
+    if int(keys.max()).bit_length() + bits > 63:
+        _, first, ranks = np.unique(keys, return_index=True, return_inverse=True)
+        return ranks.astype(index), first.astype(index)
+    for part in chunks(len(keys), _LONG_CHUNK):
+        keys[part] <<= bits
+        keys[part] |= np.arange(part.start, part.stop)
+    keys.sort()
+    ranks, firsts, previous, rank = np.empty(len(keys), index), [], -1, -1
+    for part in chunks(len(keys), _LONG_CHUNK):
+        values, positions = keys[part] >> bits, keys[part] & ((1 << bits) - 1)
+        fresh = np.r_[values[0] != previous, values[1:] != values[:-1]]
+        sorted_ranks = np.cumsum(fresh, dtype=index) + rank
+        ranks[positions] = sorted_ranks
+        firsts.append(np.compress(fresh, positions).astype(index))
+        previous, rank = values[-1], sorted_ranks[-1]
+    return ranks, np.concatenate(firsts)
+
+
+def number_tuples(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`number_keys` for tuples (entry, tuple) of non-negative integers, in lexicographic order."""
+    keys, base = columns[0].astype(np.int64), int(columns.max()) + 1
+    for n, column in enumerate(columns[1:]):
+        keys = (number_keys(keys)[0].astype(np.int64) if n else keys) * base + column
+    return number_keys(keys)
+
+
+@dataclass(frozen=True)
+class Block:
+    """Cells of one shape, as vertex numbers (corner, cell). The first has number `start`."""
+
+    shape: Shape
+    vertices: np.ndarray
+    start: int
+
+    def __len__(self) -> int:
+        return self.vertices.shape[1]
+
+    @property
+    def span(self) -> slice:
+        """The block's place among all top cells."""
+        return slice(self.start, self.start + len(self))
+
+
+class Faces:
+    """The k-faces of a mesh. A slot is one face of one cell, ordered by block, face and cell.
+
+    `numbers` gives each slot's face, `signs` whether their orientations agree (None if all do),
+    and `owners` one slot for each face.
+    """
+
+    def __init__(
+        self,
+        blocks: Sequence[Block],
+        k: int,
+        numbers: np.ndarray,
+        owners: np.ndarray,
+        signs: np.ndarray | None = None,
+    ) -> None:
+        self.blocks, self.k = blocks, k
+        self.numbers, self.owners, self.signs = numbers, owners, signs
+        sizes = [len(block) * len(block.shape.faces[k]) for block in blocks]
+        ends = pairwise(np.cumsum([0, *sizes]).tolist())
+        self._slots = {block.start: slice(*end) for block, end in zip(blocks, ends, strict=True)}
+
+    def of(self, block: Block, per_slot: np.ndarray | None = None) -> np.ndarray:
+        """A block's part (face, cell) of an array over slots; by default of `numbers`."""
+        values = self.numbers if per_slot is None else per_slot
+        return values[self._slots[block.start]].reshape(-1, len(block))
+
+    def signs_of(self, block: Block) -> np.ndarray:
+        """A block's part (face, cell) of the signs."""
+        if self.signs is None:
+            return np.broadcast_to(np.int8(1), self.of(block).shape)
+        return self.of(block, self.signs)
+
+    def first_slots(self, block: Block) -> np.ndarray:
+        """The slots of the block's first cell."""
+        slots = self._slots[block.start]
+        return np.arange(slots.start, slots.stop, len(block))
+
+
+def coboundary(sides: Faces, faces: Faces, side_count: int) -> sparse.csr_array:
+    """The incidence matrix from `sides` to `faces`: each row is read off the face's owner."""
+    rows = [(b, row) for b in faces.blocks for row in b.shape.incidence(sides.k)]
+    width = max(np.count_nonzero(row) for _, row in rows)
+    starts = np.concatenate([faces.first_slots(block) for block in faces.blocks])
+    offsets, coefficients = np.zeros((len(rows), width), np.intp), np.zeros((len(rows), width))
+    for n, (block, row) in enumerate(rows):
+        (present,) = row.nonzero()
+        offsets[n] = np.resize(sides.first_slots(block)[present], width) - starts[n]
+        coefficients[n, : len(present)] = row[present]
+    count = len(faces.owners)
+    index = index_type(max(count * width, side_count))
+    columns, values = np.empty((count, width), index), np.empty((count, width))
+    for part in chunks(count):
+        owners = faces.owners[part]
+        kinds = (owners >= starts[1:, None]).sum(0)
+        slots = offsets.take(kinds, 0) + owners[:, None]
+        columns[part] = sides.numbers.take(slots)
+        values[part] = coefficients.take(kinds, 0)
+        if sides.signs is not None:
+            values[part] *= sides.signs.take(slots)
+        if faces.signs is not None:
+            values[part] *= faces.signs.take(owners)[:, None]
+    pointers = np.arange(0, count * width + 1, width, dtype=index)
+    matrix = sparse.csr_array((values.ravel(), columns.ravel(), pointers), (count, side_count))
+    if not coefficients.all():
+        matrix.eliminate_zeros()
+    if not all(block.shape.affine for block in faces.blocks) or sides.signs is not None:
+        matrix.sort_indices()
+    return matrix

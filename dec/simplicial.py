@@ -1,0 +1,182 @@
+"""Simplicial complexes of any dimension, embedded or abstract."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from .complex import diagonal
+from .errors import InputError
+from .forms import Form
+from .frames import Frame, chunks, dot
+from .mesh import Cells, Mesh
+from .numbering import Block, Faces, number_keys
+from .shapes import simplex
+
+
+class SimplicialComplex(Mesh):
+    """The simplices `cells` (count, n+1) on `points` (count, coordinates), and all their faces.
+
+    With `points=None` the complex is abstract. Its edges have length 1, or the `lengths` that a
+    function gives for arrays of their end vertices.
+
+    The default stars are diagonal: barycentric for k = 0, cotangent weights for k = 1 (the signed
+    circumcentric star on triangles), and signed circumcentric above.
+    """
+
+    def __init__(
+        self,
+        points: ArrayLike | None,
+        cells: ArrayLike,
+        lengths: Callable[[np.ndarray, np.ndarray], ArrayLike] | None = None,
+    ) -> None:
+        cells = np.asarray(cells)
+        if cells.ndim != 2 or cells.size == 0 or cells.dtype.kind not in "iu":
+            raise InputError(
+                "cells need a row of integer vertices for each of one or more simplices"
+            )
+        if points is not None and lengths is not None:
+            raise InputError("give points or edge lengths, not both")
+        self._lengths = lengths
+        points = np.zeros((cells.max() + 1, 0)) if points is None else points
+        super().__init__(points, {simplex(cells.shape[1] - 1).name: cells})
+
+    @property
+    def cells(self) -> np.ndarray:
+        """The top simplices, as given."""
+        return next(iter(self.blocks.values()))
+
+    def simplices(self, k: int) -> np.ndarray:
+        """The vertices of each k-simplex, in an order that gives its orientation."""
+        if Form(k).site(self.dimension) == self.dimension:
+            return self.cells
+        if k == 0:
+            return np.arange(self.count(0))[:, None]
+        (block,) = self._parts
+        faces, cells = np.divmod(self._faces[k].owners, len(block))
+        return block.vertices[np.array(block.shape.faces[k])[faces], cells[:, None]]
+
+    def _number(self) -> tuple[list[Block], list[Faces]]:
+        n, count = self.dimension, len(self.cells)
+        if n == 0 and not np.array_equal(self.cells.ravel(), np.arange(len(self.points))):
+            raise InputError("a complex of vertices must list each point once, in order")
+        vertices, signs = _sorted_with_parity(self.cells)
+        blocks = [Block(simplex(n), vertices, 0)]
+        faces, local = [Faces(blocks, 0, vertices.ravel(), np.zeros(0, int))], simplex(n).faces
+        for k in range(1, n):  # a face is its first side and its last vertex
+            keys, sides = np.empty((len(local[k]), count), np.int64), faces[-1].of(blocks[0])
+            for key, face in zip(keys, local[k], strict=True):
+                np.multiply(sides[local[k - 1].index(face[:-1])], np.int64(len(self.points)), key)
+                key += vertices[face[-1]]
+            faces.append(Faces(blocks, k, *number_keys(keys.ravel())))
+        each = np.arange(count, dtype=vertices.dtype)
+        return blocks, [*faces[:n], Faces(blocks, n, each, each, signs)]
+
+    def _signatures(self, block: Block) -> np.ndarray:
+        return np.array([self._faces[max(self.dimension - 1, 0)].of(block)[0], block.vertices[-1]])
+
+    def _rebuilt(self, used: np.ndarray, blocks: dict[str, np.ndarray]) -> "SimplicialComplex":
+        (cells,) = blocks.values()
+        if self.points.shape[1]:
+            return SimplicialComplex(self.points[used], cells)
+        return SimplicialComplex(None, cells, lambda a, b: self._length(used[a], used[b]))
+
+    def _length(self, tails: np.ndarray, heads: np.ndarray) -> np.ndarray:
+        lengths = 1.0 if self._lengths is None else self._lengths(tails, heads)
+        return np.broadcast_to(np.asarray(lengths, dtype=float), tails.shape)
+
+    def _corners(self, block: Block, cells: Cells) -> np.ndarray:
+        if self.points.shape[1]:
+            return super()._corners(block, cells)
+        # Each corner of an abstract cell is placed by its distances from those before it.
+        vertices, n = block.vertices[:, cells], self.dimension
+        corners = np.zeros((n + 1, n, vertices.shape[1]))
+        for j, corner in enumerate(corners[1:]):
+            squares = [self._length(v, vertices[j + 1]) ** 2 for v in vertices[: j + 1]]
+            for i, earlier in enumerate(corners[1 : j + 1]):
+                product = (squares[0] + dot(earlier, earlier) - squares[i + 1]) / 2
+                rest = product - dot(earlier, corner)
+                np.divide(rest, earlier[i], out=corner[i], where=earlier[i] > 0)
+            height = squares[0] - dot(corner, corner)
+            possible = (height > 1e-14 * squares[0]) & (vertices[j] != vertices[j + 1])
+            corner[j] = np.sqrt(height * possible)
+        return corners
+
+    def _barycentric_duals(self, k: int, material: np.ndarray) -> np.ndarray:
+        if k:
+            return super()._barycentric_duals(k, material)
+        shares = self.volumes(self.dimension) / (self.dimension + 1)
+        return self._gathered(0, np.broadcast_to(shares * material, self.cells.T.shape))
+
+    def _consistent_star(self, k: int, kind: str | None, material: np.ndarray) -> sparse.csr_array:
+        if kind is None and k == 1:
+            return diagonal(self._gathered(1, self._cell_weights[0], material))
+        if k == self.dimension - 1:
+            return diagonal(self._gathered(k, self._cell_weights[1], material))
+        return diagonal(self._circumcentric_duals(k, material) / self.volumes(k))
+
+    def _circumcentric_duals(self, k: int, material: np.ndarray) -> np.ndarray:
+        """A dual cell is a union of cones from its face's circumcentre over the duals above."""
+        if k == self.dimension:
+            return material
+        heights = np.empty((self.count(k + 1), k + 2))
+        for patch in self.patches(k + 1):
+            cells = _Simplices(patch.corners)
+            heights[patch.numbers] = (cells.circumcentre() / np.sqrt(cells.steepness()))[::-1].T
+        cones = heights * self._circumcentric_duals(k + 1, material)[:, None]
+        return np.bincount(self.d(k).indices, cones.ravel(), self.count(k)) / (self.dimension - k)
+
+    @cached_property
+    def _cell_weights(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each cell's share (face, cell) of the cotangent 1-star and circumcentric (n-1)-star."""
+        (block,), n = self._parts, self.dimension
+        on_edges = np.empty((len(block.shape.faces[1]), len(block)))
+        on_sides = on_edges if n == 2 else np.empty((n + 1, len(block)))
+        for part in chunks(len(block)):
+            cells, volumes = _Simplices(self._corners(block, part)), self.volumes(n)[part]
+            for row, (i, j) in zip(on_edges, block.shape.faces[1], strict=True):
+                row[part] = -volumes * dot(cells.gradients[i, j - 1 :], cells.gradients[j, j - 1 :])
+            if n != 2:  # a side's measure is n * volume * |gradient|
+                on_sides[::-1, part] = cells.circumcentre() / (cells.steepness() * (n * volumes))
+        return on_edges, on_sides
+
+    def _gathered(
+        self, k: int, shares: np.ndarray, material: np.ndarray | None = None
+    ) -> np.ndarray:
+        total = np.zeros(self.count(k))
+        for numbers, row in zip(self._faces[k].of(self._parts[0]), shares, strict=True):
+            np.add.at(total, numbers, row if material is None else row * material)
+        return total
+
+
+class _Simplices:
+    """The barycentric coordinates of simplices with the given corners."""
+
+    def __init__(self, corners: np.ndarray) -> None:
+        self.frame = Frame(corners[1:] - corners[0])
+        self.gradients = np.concatenate([-self.frame.inverse.sum(0)[None], self.frame.inverse])
+
+    def steepness(self) -> np.ndarray:
+        """The squared gradient of each coordinate."""
+        return np.einsum("ijm,ijm->im", self.gradients, self.gradients)
+
+    def circumcentre(self) -> np.ndarray:
+        """The coordinates of the circumcentre."""
+        halves = np.einsum("ijm,ijm->jm", self.frame.triangle, self.frame.triangle) / 2
+        centre = np.einsum("ijm,im->jm", self.frame.inverse, halves)
+        coordinates = np.einsum("ijm,jm->im", self.gradients, centre)
+        coordinates[0] += 1
+        return coordinates
+
+
+def _sorted_with_parity(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's vertices (corner, cell) in increasing order, and the sign of that permutation."""
+    vertices, odd = cells.T.copy(), np.zeros(len(cells), bool)
+    for end in range(1, len(vertices)):
+        for i in range(end, 0, -1):
+            left, right = vertices[i - 1], vertices[i]
+            odd ^= left > right
+            left[:], right[:] = np.minimum(left, right), np.maximum(left, right)
+    return vertices, 1 - 2 * odd.astype(np.int8)
