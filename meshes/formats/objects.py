@@ -1,0 +1,137 @@
+"""meshio and PyVista objects as pieces."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ...dec import InputError
+from .assembly import combine
+from .cells import KINDS, ragged_blocks, spans
+from .model import POINT_IDS, TAGS, Fields, Piece
+
+# Quadratic, Lagrange and Bézier cells all list their corners first.
+_VTK_CODES = {
+    "vertex": (0, 1, 2),
+    "line": (3, 21, 35, 68, 75),
+    "polyline": (4,),
+    "triangle": (5, 22, 34, 69, 76),
+    "strip": (6,),
+    "polygon": (7,),
+    "quad": (8, 9, 23, 28, 30, 70, 77),
+    "tetra": (10, 24, 71, 78),
+    "hexahedron": (11, 12, 25, 29, 33, 72, 79),
+    "wedge": (13, 26, 31, 32, 73, 80),
+    "pyramid": (14, 27, 37, 74, 81),
+}
+_VTK_KINDS = {code: kind for kind, codes in _VTK_CODES.items() for code in codes}
+# Pixels and voxels list their corners by coordinate, not around the cell.
+_VTK_ORDERS = {8: [0, 1, 3, 2], 11: [0, 1, 3, 2, 4, 5, 7, 6]}
+_LAGRANGE = {"curve": "line", "quadrilateral": "quad", "tetrahedron": "tetra"}
+TAG_NAMES = "tag names"
+
+
+def from_meshio(mesh: Any) -> Piece:
+    piece = Piece(np.array(mesh.points, float), [_meshio_block(block) for block in mesh.cells])
+    piece.point_fields = _numeric(mesh.point_data.items(), piece.notes)
+    joined = (
+        (name, np.concatenate([part for part in parts if len(part)] or [[]]))
+        for name, parts in mesh.cell_data.items()
+    )
+    piece.cell_fields = _numeric(joined, piece.notes)
+    piece.point_fields.pop("gmsh:dim_tags", None)
+    piece.cell_fields.pop("gmsh:geometrical", None)
+    if "gmsh:physical" in piece.cell_fields:
+        top = max(block.dim for block in mesh.cells)
+        groups = ((name, np.ravel(entry)) for name, entry in mesh.field_data.items())
+        piece.tag_names = {int(g[0]): name for name, g in groups if len(g) == 2 and g[1] == top}
+    elif families := getattr(mesh, "cell_tags", None):
+        piece.tag_names = {int(tag): ", ".join(names) for tag, names in families.items()}
+    else:
+        tag_by_sets(piece, dict(_meshio_sets(mesh, piece)))
+    return piece
+
+
+def _meshio_block(block: Any) -> tuple[str, np.ndarray]:
+    name = re.sub(r"^vtk_lagrange_|\d+$", "", block.type.lower())
+    kind = _LAGRANGE.get(name, name)
+    if kind not in KINDS and kind != "polygon":
+        raise InputError(f"{name} cells are not supported")
+    nodes = np.asarray(block.data, np.int64)
+    return kind, nodes if len(nodes) else np.empty((0, 1), np.int64)
+
+
+def _meshio_sets(mesh: Any, piece: Piece) -> Iterator[tuple[str, np.ndarray]]:
+    for name, parts in mesh.cell_sets.items():
+        blocks = zip(spans(piece.cells), parts, strict=False)
+        rows = [numbers[np.asarray(p, int)] for (_, _, numbers), p in blocks if p is not None]
+        if rows and not name.startswith("gmsh:"):
+            yield name, np.concatenate(rows)
+
+
+def tag_by_sets(piece: Piece, sets: dict[str, np.ndarray]) -> None:
+    """Number named sets of cells from 1. A cell takes the smallest set that holds it."""
+    if not sets:
+        return
+    tags = np.full(piece.cell_count, np.nan)
+    for tag, rows in sorted(enumerate(sets.values(), 1), key=lambda entry: -len(entry[1])):
+        if not np.isnan(tags[rows]).all():
+            piece.notes.append("tagged the cells that are in several sets by the smallest")
+        tags[rows] = tag
+    piece.cell_fields[TAGS] = tags[None]
+    piece.tag_names = dict(enumerate(sets, 1))
+
+
+def _numeric(arrays: Iterable[tuple[str, Any]], notes: list[str]) -> Fields:
+    fields = {}
+    for name, array in arrays:
+        values = np.asarray(array)[None]
+        if values.dtype.kind == "c":
+            fields[f"{name}_real"], fields[f"{name}_imag"] = values.real + 0.0, values.imag + 0.0
+            notes.append(f"split {name!r} into its real and imaginary parts")
+        elif values.dtype.kind in "biuf":
+            fields[name] = values.astype(float)
+        else:
+            notes.append(f"left out {name!r}, which does not hold numbers")
+    return fields
+
+
+def from_pyvista(dataset: Any) -> Piece:
+    import pyvista
+
+    if isinstance(dataset, pyvista.MultiBlock | pyvista.PartitionedDataSet):
+        return combine([from_pyvista(block) for block in dataset if block is not None])
+    if not dataset.n_points:
+        return Piece(np.empty((0, 3)), [])
+    grid = dataset
+    if not isinstance(grid, pyvista.UnstructuredGrid):
+        grid = dataset.cast_to_unstructured_grid()
+    piece, order = Piece(np.array(grid.points, float), []), np.empty(0, int)
+    if grid.n_cells:
+        offsets, flat = np.asarray(grid.offset), np.asarray(grid.cell_connectivity, np.int64)
+        blocks, order = ragged_blocks(grid.celltypes, offsets[:-1], np.diff(offsets), flat)
+        for code, nodes in blocks:
+            if code not in _VTK_KINDS:
+                raise InputError(f"{pyvista.CellType(code).name.lower()} cells are not supported")
+            piece.cells.append((_VTK_KINDS[code], nodes[:, _VTK_ORDERS.get(code, slice(None))]))
+    piece.point_fields = _numeric(grid.point_data.items(), piece.notes)
+    on_cells = ((name, np.asarray(values)[order]) for name, values in grid.cell_data.items())
+    piece.cell_fields = _numeric(on_cells, piece.notes)
+    for name in list(piece.point_fields):
+        if re.fullmatch(r"(vtk)?global_?(node|point)?_?ids?", name, re.IGNORECASE):
+            piece.point_fields[POINT_IDS] = piece.point_fields.pop(name)
+    _add_field_data(piece, dataset.field_data)
+    return piece
+
+
+def _add_field_data(piece: Piece, arrays: Any) -> None:
+    for name in arrays:
+        values = np.ravel(arrays[name])
+        if name.lower() in ("timevalue", "time", "t") and values.size == 1:
+            piece.times = values.astype(float)
+        elif name == TAG_NAMES:
+            entries = (str(entry).partition(" ") for entry in values)
+            piece.tag_names = {int(tag): label for tag, _, label in entries}
+        elif not name.startswith("_PYVISTA"):
+            piece.notes.append(f"left out {name!r}, which is on neither points nor cells")

@@ -1,0 +1,68 @@
+"""Cells turned the same way: positive where they fill space, else like their neighbours."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from .cells import KINDS, row_labels, spans
+from .model import Cells, Piece, counted
+from .seams import components
+
+
+def orient(piece: Piece) -> None:
+    dimension = KINDS[piece.cells[0][0]].dimension
+    if dimension == piece.points.shape[1]:
+        flips = np.concatenate([_signed_sizes(piece.points, *block) < 0 for block in piece.cells])
+    elif dimension == 2:
+        flips = _against_neighbours(piece.cells, piece.notes)
+    else:
+        return
+    count = 0
+    for kind, nodes, numbers in spans(piece.cells):
+        own = flips[numbers]
+        nodes[own] = nodes[own][:, KINDS[kind].mirror]
+        # Formats disagree on which way a wedge turns, so all of them reversed is no fault.
+        count += 0 if kind == "wedge" and own.all() else own.sum()
+    if count:
+        piece.notes.append(f"turned {counted(count, 'flipped cell')} over")
+
+
+def _signed_sizes(points: np.ndarray, kind: str, nodes: np.ndarray) -> np.ndarray:
+    """Multiples of the signed measures: cones from each cell's first corner to its facets."""
+    axes = np.ascontiguousarray(points.T)
+    origins = axes[:, nodes[:, 0]]
+    sizes = np.zeros(len(nodes))
+    for facet in KINDS[kind].facets:
+        if 0 in facet:
+            continue
+        a, *rest = (axes[:, nodes[:, corner]] - origins for corner in facet)
+        if len(rest) < 2:
+            sizes += a[0] * rest[0][1] - a[1] * rest[0][0] if rest else a[0]
+        for b, c in pairwise(rest):
+            sizes += (a * np.cross(b, c, axis=0)).sum(axis=0)
+    return sizes
+
+
+def _against_neighbours(cells: Cells, notes: list[str]) -> np.ndarray:
+    """The minority in each sheet. Edges with three or more cells do not connect sheets."""
+    sides = [
+        (nodes[:, edge], numbers)
+        for kind, nodes, numbers in spans(cells)
+        for edge in KINDS[kind].facets
+    ]
+    edges, owners = map(np.concatenate, zip(*sides, strict=True))
+    labels, count = row_labels(edges), int(owners.max()) + 1
+    inner = np.flatnonzero(np.bincount(labels)[labels] == 2)
+    left, right = inner[np.argsort(labels[inner])].reshape(-1, 2).T
+    clash = edges[left, 0] == edges[right, 0]
+    # Each cell has two faces; following them across edges gives a sheet's two sides, or one.
+    sheets = components(
+        np.r_[owners[left], owners[left] + count],
+        np.r_[owners[right] + count * clash, owners[right] + count * ~clash],
+        2 * count,
+    )
+    front, back = sheets[:count], sheets[count:]
+    if (front == back).any():
+        notes.append("found no consistent orientation: the surface is one-sided")
+    votes = np.bincount(front, minlength=2 * count)
+    return (votes[front] < votes[back]) | ((votes[front] == votes[back]) & (front > back))

@@ -1,0 +1,156 @@
+"""A mesh and its fields as files that ParaView opens."""
+
+import os
+from base64 import b64encode
+from collections.abc import Iterator
+from pathlib import Path
+from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
+
+import h5py
+import numpy as np
+
+from ...dec import InputError
+from .assembly import check, padded
+from .cells import KINDS
+from .failures import reported
+from .model import Fields, MeshFile, Piece, unused_name
+from .objects import TAG_NAMES
+from .xdmf import TAG_NAME
+
+_XDMF_NAMES = {"line": "Polyline", "quad": "Quadrilateral", "tetra": "Tetrahedron"}
+_VTK_TYPES = {"f": "Float64", "i": "Int64", "u": "UInt8"}
+
+
+def write_mesh(path: str | os.PathLike[str], mesh_file: MeshFile) -> None:
+    """Write every step and field to one .vtu file, or to an .xdmf file and an .h5 beside it."""
+    path = Path(path)
+    with reported(f"write {path.name}"):
+        writer = {".vtu": _vtu, ".xdmf": _xdmf, ".xmf": _xdmf}.get(path.suffix.lower())
+        if writer is None:
+            raise InputError("meshes are written as .vtu or .xdmf")
+        piece = _as_stored(mesh_file)
+        check(piece)
+        root = writer(path, piece)
+        indent(root)
+        ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
+
+
+def _as_stored(mesh: MeshFile) -> Piece:
+    """ParaView wants three components in points and vectors, and the tags among the fields."""
+
+    def stored(fields: Fields) -> Fields:
+        arrays = {name: np.asarray(values, float) for name, values in fields.items()}
+        return {name: padded(v, 3) if v.shape[2:] == (2,) else v for name, v in arrays.items()}
+
+    on_cells = stored(mesh.cell_fields)
+    if mesh.tags is not None:
+        on_cells[unused_name("material", on_cells)] = np.asarray(mesh.tags, np.int64)[None]
+    return Piece(
+        padded(np.asarray(mesh.points, float), 3),
+        [(kind, np.asarray(nodes, np.int64)) for kind, nodes in mesh.blocks.items()],
+        np.asarray(mesh.times, float),
+        stored(mesh.point_fields),
+        on_cells,
+        mesh.tag_names,
+    )
+
+
+def _add(parent: Element, tag: str, **attributes: object) -> Element:
+    return SubElement(parent, tag, {name: str(value) for name, value in attributes.items()})
+
+
+def _words(numbers: object) -> str:
+    return " ".join(map(repr, np.asarray(numbers).tolist()))
+
+
+def _vtu(_: Path, piece: Piece) -> Element:
+    def add_array(parent: Element, name: str, values: np.ndarray, **attributes: object) -> None:
+        data = values.astype(values.dtype.newbyteorder("<"), copy=False).tobytes()
+        _add(
+            parent,
+            "DataArray",
+            type=_VTK_TYPES[values.dtype.kind],
+            Name=name,
+            NumberOfComponents=int(np.prod(values.shape[1:])),
+            format="binary",
+            **attributes,
+        ).text = b64encode(len(data).to_bytes(8, "little") + data).decode()
+
+    root = Element("VTKFile", type="UnstructuredGrid", version="1.0")
+    root.attrib |= {"byte_order": "LittleEndian", "header_type": "UInt64"}
+    grid = _add(root, "UnstructuredGrid")
+    about = _add(grid, "FieldData")
+    if len(piece.times) > 1:
+        grid.set("TimeValues", _words(piece.times))
+    elif len(piece.times):
+        add_array(about, "TimeValue", piece.times, NumberOfTuples=1)
+    if names := piece.tag_names:
+        text = "".join(f"{tag} {name}\0" for tag, name in names.items())
+        array = _add(about, "Array", type="String", Name=TAG_NAMES, NumberOfTuples=len(names))
+        array.attrib["format"], array.text = "ascii", _words(list(text.encode()))
+    part = _add(grid, "Piece", NumberOfPoints=len(piece.points), NumberOfCells=piece.cell_count)
+    add_array(_add(part, "Points"), "Points", piece.points)
+    cells, counts = _add(part, "Cells"), [len(nodes) for _, nodes in piece.cells]
+    kinds = [KINDS[kind] for kind, _ in piece.cells]
+    add_array(cells, "connectivity", np.concatenate([nodes.ravel() for _, nodes in piece.cells]))
+    add_array(cells, "offsets", np.repeat([kind.corners for kind in kinds], counts).cumsum())
+    add_array(cells, "types", np.repeat([kind.vtk for kind in kinds], counts).astype(np.uint8))
+    for tag, fields in (("PointData", piece.point_fields), ("CellData", piece.cell_fields)):
+        data = _add(part, tag)
+        for name, steps in fields.items():
+            for index, values in enumerate(steps):
+                add_array(data, name, values, **({"TimeStep": index} if len(steps) > 1 else {}))
+    return root
+
+
+def _xdmf(path: Path, piece: Piece) -> Element:
+    heavy = path.with_suffix(".h5")
+    root = Element("Xdmf", Version="3.0")
+    parent = domain = _add(root, "Domain")
+    for tag, name in piece.tag_names.items():
+        _add(domain, "Information", Name=f"{TAG_NAME} {tag}", Value=name)
+    if len(piece.times):
+        parent = _add(domain, "Grid", Name="mesh", GridType="Collection", CollectionType="Temporal")
+    description, nodes = _topology(piece)
+    with h5py.File(heavy, "w") as file:
+
+        def add_array(owner: Element, key: str, values: np.ndarray) -> None:
+            if key not in file:
+                file[key] = values
+            _add(
+                owner,
+                "DataItem",
+                Dimensions=_words(values.shape),
+                NumberType="Float" if values.dtype.kind == "f" else "Int",
+                Precision=8,
+                Format="HDF",
+            ).text = f"{heavy.name}:/{key}"
+
+        for step in range(max(len(piece.times), 1)):
+            grid = _add(parent, "Grid", Name="mesh", GridType="Uniform")
+            if len(piece.times):
+                _add(grid, "Time", Value=piece.times[step])
+            add_array(_add(grid, "Topology", **description), "cells", nodes)
+            add_array(_add(grid, "Geometry", GeometryType="XYZ"), "points", piece.points)
+            for number, (centre, name, steps) in enumerate(_attributes(piece)):
+                index = min(step, len(steps) - 1)
+                form = {(): "Scalar", (3,): "Vector", (9,): "Tensor"}.get(steps.shape[2:], "Matrix")
+                field = _add(grid, "Attribute", Name=name, AttributeType=form, Center=centre)
+                add_array(field, f"fields/{number}/{index}", steps[index])
+    return root
+
+
+def _attributes(piece: Piece) -> Iterator[tuple[str, str, np.ndarray]]:
+    for centre, fields in (("Node", piece.point_fields), ("Cell", piece.cell_fields)):
+        for name, steps in fields.items():
+            yield centre, name, steps
+
+
+def _topology(piece: Piece) -> tuple[dict[str, object], np.ndarray]:
+    description: dict[str, object] = {"NumberOfElements": piece.cell_count}
+    if len(piece.cells) == 1:
+        kind, nodes = piece.cells[0]
+        name = _XDMF_NAMES.get(kind, kind.title())
+        return description | {"TopologyType": name, "NodesPerElement": nodes.shape[1]}, nodes
+    rows = [np.insert(nodes, 0, KINDS[kind].xdmf, axis=1).ravel() for kind, nodes in piece.cells]
+    return description | {"TopologyType": "Mixed"}, np.concatenate(rows)
