@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...dec import InputError
-from .model import Fields, Piece, counted
+from .model import TAGS, Fields, Piece, counted
 
 _Samples = dict[str, dict[float | None, np.ndarray]]
 
@@ -103,6 +103,16 @@ def _same_mesh(first: Piece, second: Piece) -> bool:
     return _equal(first.points, second.points) and _same_cells(first, second)
 
 
+def sharing_mesh(frames: Iterable[Piece]) -> list[Piece]:
+    """The frames, without a copy of the mesh in each."""
+    kept: list[Piece] = []
+    for frame in frames:
+        if kept and _same_mesh(kept[0], frame):
+            frame.points, frame.cells = kept[0].points, kept[0].cells
+        kept.append(frame)
+    return kept
+
+
 def combine(pieces: Sequence[Piece]) -> Piece:
     """Pieces of unknown relation: those on one mesh are its steps, the rest its other parts."""
     groups: list[list[Piece]] = []
@@ -168,6 +178,19 @@ def join(pieces: Sequence[Piece]) -> Piece:
             ]
         ),
     )
+
+
+def tag_by_sets(piece: Piece, sets: dict[str, np.ndarray]) -> None:
+    """Number named sets of cells from 1. A cell takes the smallest set that holds it."""
+    if not sets:
+        return
+    tags = np.full(piece.cell_count, np.nan)
+    for tag, rows in sorted(enumerate(sets.values(), 1), key=lambda entry: -len(entry[1])):
+        if not np.isnan(tags[rows]).all():
+            piece.notes.append("tagged the cells that are in several sets by the smallest")
+        tags[rows] = tag
+    piece.cell_fields[TAGS] = tags[None]
+    piece.tag_names = dict(enumerate(sets, 1))
 
 
 def padded(vectors: np.ndarray, width: int) -> np.ndarray:

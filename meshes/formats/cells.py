@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...dec.numbering import number_tuples
 from .model import Cells
 
 
@@ -69,7 +70,7 @@ def ragged_blocks(
     keys = codes.astype(np.int64) << 32 | sizes
     groups = [np.flatnonzero(keys == key) for key in np.unique(keys)]
     blocks = [
-        (int(codes[group[0]]), flat[starts[group, None] + np.arange(sizes[group[0]])])
+        (int(codes[group[0]]), flat[starts[group, None] + np.arange(sizes[group].max())])
         for group in groups
     ]
     return blocks, np.concatenate([np.empty(0, int), *groups])
@@ -77,13 +78,7 @@ def ragged_blocks(
 
 def row_labels(rows: np.ndarray) -> np.ndarray:
     """Numbers from 0 that are equal where rows hold the same integers, in any order."""
-    rows = np.sort(rows, axis=1) + 1
-    labels, base = np.zeros(len(rows), np.int64), int(rows.max(initial=0)) + 1
-    for column in rows.T:
-        if (int(labels.max(initial=0)) + 1) * base >= 2**63:
-            labels = np.unique(labels, return_inverse=True)[1]
-        labels = labels * base + column
-    return np.unique(labels, return_inverse=True)[1]
+    return number_tuples(np.sort(rows, axis=1).T)[0] if len(rows) else np.empty(0, int)
 
 
 def lattice_cells(shape: tuple[int, ...]) -> Cells:

@@ -1,4 +1,4 @@
-"""From what a reader found to a mesh that a complex can be built on, with a note for each change."""
+"""From what a reader found to a mesh fit for a complex, with a note for each change."""
 
 import re
 from collections.abc import Iterable
@@ -55,6 +55,7 @@ def clean(piece: Piece) -> MeshFile:
         {tag: name for tag, name in piece.tag_names.items() if tag in present},
         tuple(dict.fromkeys(piece.notes)),
         source_points,
+        len(nodes_in_use),
     )
 
 
@@ -154,8 +155,8 @@ def _averaged(
         return merged
     notes.append(f"averaged {name!r} where merged points disagree")
     totals, counts = np.zeros_like(merged[:, shared]), np.isfinite(values[:, kept[shared]]) * 1.0
-    np.add.at(totals, (slice(None), local), np.nan_to_num(gaps))
-    np.add.at(counts, (slice(None), local), np.isfinite(gaps))
+    np.add.at(totals.swapaxes(0, 1), local, np.nan_to_num(gaps).swapaxes(0, 1))
+    np.add.at(counts.swapaxes(0, 1), local, np.isfinite(gaps).swapaxes(0, 1))
     merged[:, shared] += totals / counts
     return merged
 

@@ -19,8 +19,8 @@ class MeshFile:
 
     `blocks` maps meshio's linear cell types to corners, for the top dimension only. A field's axes
     are step (length 1 if it is static), point or cell in block order, then components. `tags` has
-    one material tag a cell. `source_points` gives each point's index in the file. `notes` says what
-    was cleaned up or left out.
+    one material tag a cell. `source_points` gives each point's index among the `source_count` in
+    the file. `notes` says what was cleaned up or left out.
     """
 
     points: np.ndarray
@@ -32,6 +32,7 @@ class MeshFile:
     tag_names: dict[int, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     source_points: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    source_count: int = 0
 
 
 @dataclass(eq=False)
@@ -39,7 +40,6 @@ class Piece:
     """Cells of any dimension and order, corners first, with fields laid out as in `MeshFile`.
 
     `partitions` numbers the part of the file that each point came from, if there were several.
-    `soup` marks formats that do not say which cells share a point.
     """
 
     points: np.ndarray
@@ -50,7 +50,6 @@ class Piece:
     tag_names: dict[int, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     partitions: np.ndarray | None = None
-    soup: bool = False
 
     @property
     def cell_count(self) -> int:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ...dec import InputError
-from .assembly import combine
-from .cells import KINDS, ragged_blocks, spans
-from .model import POINT_IDS, TAGS, Fields, Piece
+from .assembly import combine, tag_by_sets
+from .cells import KINDS, lattice_cells, ragged_blocks, spans
+from .model import POINT_IDS, Cells, Fields, Piece
 
 # Quadratic, Lagrange and Bézier cells all list their corners first.
 _VTK_CODES = {
@@ -70,25 +70,13 @@ def _meshio_sets(mesh: Any, piece: Piece) -> Iterator[tuple[str, np.ndarray]]:
             yield name, np.concatenate(rows)
 
 
-def tag_by_sets(piece: Piece, sets: dict[str, np.ndarray]) -> None:
-    """Number named sets of cells from 1. A cell takes the smallest set that holds it."""
-    if not sets:
-        return
-    tags = np.full(piece.cell_count, np.nan)
-    for tag, rows in sorted(enumerate(sets.values(), 1), key=lambda entry: -len(entry[1])):
-        if not np.isnan(tags[rows]).all():
-            piece.notes.append("tagged the cells that are in several sets by the smallest")
-        tags[rows] = tag
-    piece.cell_fields[TAGS] = tags[None]
-    piece.tag_names = dict(enumerate(sets, 1))
-
-
 def _numeric(arrays: Iterable[tuple[str, Any]], notes: list[str]) -> Fields:
     fields = {}
     for name, array in arrays:
         values = np.asarray(array)[None]
         if values.dtype.kind == "c":
-            fields[f"{name}_real"], fields[f"{name}_imag"] = values.real + 0.0, values.imag + 0.0
+            fields[f"{name}_real"] = np.real(values).astype(float)
+            fields[f"{name}_imag"] = np.imag(values).astype(float)
             notes.append(f"split {name!r} into its real and imaginary parts")
         elif values.dtype.kind in "biuf":
             fields[name] = values.astype(float)
@@ -100,29 +88,51 @@ def _numeric(arrays: Iterable[tuple[str, Any]], notes: list[str]) -> Fields:
 def from_pyvista(dataset: Any) -> Piece:
     import pyvista
 
+    dataset = pyvista.wrap(dataset)
     if isinstance(dataset, pyvista.MultiBlock | pyvista.PartitionedDataSet):
         return combine([from_pyvista(block) for block in dataset if block is not None])
     if not dataset.n_points:
         return Piece(np.empty((0, 3)), [])
-    grid = dataset
-    if not isinstance(grid, pyvista.UnstructuredGrid):
-        grid = dataset.cast_to_unstructured_grid()
-    piece, order = Piece(np.array(grid.points, float), []), np.empty(0, int)
-    if grid.n_cells:
-        offsets, flat = np.asarray(grid.offset), np.asarray(grid.cell_connectivity, np.int64)
-        blocks, order = ragged_blocks(grid.celltypes, offsets[:-1], np.diff(offsets), flat)
-        for code, nodes in blocks:
-            if code not in _VTK_KINDS:
-                raise InputError(f"{pyvista.CellType(code).name.lower()} cells are not supported")
-            piece.cells.append((_VTK_KINDS[code], nodes[:, _VTK_ORDERS.get(code, slice(None))]))
-    piece.point_fields = _numeric(grid.point_data.items(), piece.notes)
-    on_cells = ((name, np.asarray(values)[order]) for name, values in grid.cell_data.items())
+    cells, order = _vtk_cells(dataset)
+    piece = Piece(np.array(dataset.points, float), cells)
+    piece.point_fields = _numeric(dataset.point_data.items(), piece.notes)
+    on_cells = ((name, np.asarray(values)[order]) for name, values in dataset.cell_data.items())
     piece.cell_fields = _numeric(on_cells, piece.notes)
     for name in list(piece.point_fields):
         if re.fullmatch(r"(vtk)?global_?(node|point)?_?ids?", name, re.IGNORECASE):
             piece.point_fields[POINT_IDS] = piece.point_fields.pop(name)
     _add_field_data(piece, dataset.field_data)
     return piece
+
+
+def _vtk_cells(dataset: Any) -> tuple[Cells, np.ndarray]:
+    """The cells, and the dataset's number for each."""
+    import pyvista
+    from vtkmodules.util.numpy_support import vtk_to_numpy
+
+    if not dataset.n_cells:
+        return [], np.empty(0, int)
+    if isinstance(dataset, pyvista.ImageData | pyvista.RectilinearGrid | pyvista.StructuredGrid):
+        return lattice_cells(dataset.dimensions[::-1]), np.arange(dataset.n_cells)
+    # VTK's own conversions crash on the broken cells that a damaged file gives.
+    if isinstance(dataset, pyvista.PolyData):
+        arrays = [dataset.GetVerts(), dataset.GetLines(), dataset.GetPolys(), dataset.GetStrips()]
+        codes = np.repeat([2, 4, 7, 6], [array.GetNumberOfCells() for array in arrays])
+    else:
+        if not isinstance(dataset, pyvista.UnstructuredGrid):
+            dataset = dataset.cast_to_unstructured_grid()
+        arrays, codes = [dataset.GetCells()], np.asarray(dataset.celltypes)
+    sizes = np.concatenate([np.diff(vtk_to_numpy(a.GetOffsetsArray())) for a in arrays], dtype=int)
+    flat = np.concatenate([vtk_to_numpy(a.GetConnectivityArray()) for a in arrays], dtype=int)
+    if len(codes) != len(sizes) or sizes.min() < 0 or sizes.sum() != len(flat):
+        raise InputError("it is damaged or incomplete: its lists of cells do not agree")
+    blocks, order = ragged_blocks(codes, np.cumsum(sizes) - sizes, sizes, flat)
+    for code, _ in blocks:
+        if code not in _VTK_KINDS:
+            raise InputError(f"{pyvista.CellType(code).name.lower()} cells are not supported")
+    return [
+        (_VTK_KINDS[c], nodes[:, _VTK_ORDERS.get(c, slice(None))]) for c, nodes in blocks
+    ], order
 
 
 def _add_field_data(piece: Piece, arrays: Any) -> None:

@@ -1,35 +1,133 @@
 """From a path, several paths or an object to a clean mesh."""
 
-import os
-from collections.abc import Callable, Sequence
+import json
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import parse
+
+import numpy as np
 
 from ...dec import InputError
+from .abaqus import read_abaqus
+from .assembly import at_time, combine, join, numbered_if_untimed, series, sharing_mesh
 from .cleaning import clean
 from .exodus import read_exodus
-from .failures import reported
+from .failures import companion, reported
+from .gmsh import read_gmsh
+from .med import read_med
 from .model import MeshFile, Piece
 from .objects import from_meshio, from_pyvista
+from .sequences import Source, files_of, numbered
+from .surfaces import read_obj, read_off, read_ply, read_stl
+from .vtk import read_vtk_legacy, read_vtk_xml
 from .xdmf import read_xdmf
 
-_READERS: dict[str, Callable[[Path], Piece]] = {
-    **dict.fromkeys((".xdmf", ".xmf"), read_xdmf),
-    **dict.fromkeys((".e", ".exo", ".ex2", ".exii", ".g", ".gen"), read_exodus),
-}
-SUFFIXES = tuple(_READERS)
+# Parallel Exodus output is name.e.4.0 to name.e.4.3, and a restart adds name.e-s002.
+_EXODUS_PART = re.compile(r"(.*)\.(\d+)\.(\d+)")
+_EXODUS_TAIL = re.compile(r"(-s\d+)?(\.\d+\.\d+)?$")
 
 
-def read_mesh(path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]) -> MeshFile:
-    """Read a mesh with all its pieces, steps and fields."""
-    file = Path(path)  # type: ignore
-    if file.suffix.lower() not in _READERS:
-        raise InputError(f"cannot read {file.suffix} files")
-    with reported(f"read {file.name}"):
-        return clean(_READERS[file.suffix.lower()](file))
+def read_mesh(path: Source | Sequence[Source]) -> MeshFile:
+    """Read a mesh with all its pieces, steps and fields, and clean it.
+
+    `path` is one file, or the steps of a series as a list of files, a pattern or a folder.
+    """
+    files = files_of(path, SUFFIXES)
+    with reported(f"read {files[0].name}{' and the files after it' if files[1:] else ''}"):
+        if _EXODUS_PART.fullmatch(files[0].name) and _reader_of(files[0]) is read_exodus:
+            return clean(join([_read(part) for part in _exodus_parts(files[0])]))
+        if len(files) == 1:
+            return clean(_read(files[0]))
+        numbers, files = zip(*numbered(files), strict=True)
+        return clean(series(numbered_if_untimed(sharing_mesh(map(_read, files)), numbers)))
 
 
 def from_object(obj: Any) -> MeshFile:
     """Clean a `meshio.Mesh` or a PyVista dataset, which is left as it is."""
     with reported(f"read the {type(obj).__name__}"):
-        return clean(from_meshio(obj) if hasattr(obj, "cell_sets") else from_pyvista(obj))
+        if hasattr(obj, "cell_sets"):
+            return clean(from_meshio(obj))
+        if hasattr(obj, "GetDataObjectType"):
+            return clean(from_pyvista(obj))
+        raise InputError("it is neither a meshio.Mesh nor a PyVista dataset")
+
+
+def _reader_of(path: Path) -> Callable[[Path], Piece]:
+    suffix = Path(_EXODUS_TAIL.sub("", path.name, count=1)).suffix.lower()
+    if suffix not in _READERS:
+        raise InputError(
+            f"{suffix or 'its name'} is not a known mesh format; use XDMF, VTK, Exodus, Gmsh, "
+            "Abaqus, MED, STL, PLY, OBJ or OFF"
+        )
+    return _READERS[suffix]
+
+
+def _read(path: Path) -> Piece:
+    with reported(f"read {path.name}"):
+        reader = _reader_of(path)
+        if not path.stat().st_size:
+            raise InputError("the file is empty")
+        return reader(path)
+
+
+def _exodus_parts(path: Path) -> list[Path]:
+    stem, count, rank = path.name.rsplit(".", 2)
+    return [companion(path, f"{stem}.{count}.{n:0{len(rank)}}") for n in range(int(count))]
+
+
+def _read_pieces(path: Path) -> Piece:
+    """The files that a parallel or multi-block file lists."""
+    root = parse(path).getroot()
+    names = [entry.get("Source") or entry.get("file") for entry in root.iter()]
+    piece = combine([_read(companion(path, name)) for name in names if name])
+    for array in root.iterfind("*/FieldData/DataArray[@Name='TimeValue'][@format='ascii']"):
+        piece = at_time(piece, float(array.text or ""))
+    return piece
+
+
+def _read_pvd(path: Path) -> Piece:
+    entries = parse(path).getroot().iter("DataSet")
+    return _listed(path, ((e.get("timestep"), e.attrib["file"]) for e in entries))
+
+
+def _read_json_series(path: Path) -> Piece:
+    entries = json.loads(path.read_bytes())["files"]
+    return _listed(path, ((entry["time"], entry["name"]) for entry in entries))
+
+
+def _listed(index: Path, entries: Iterable[tuple[str | None, str]]) -> Piece:
+    """Files listed with their times. Those that share a time are the pieces of one step."""
+    steps: dict[float | None, list[Path]] = {}
+    for time, name in entries:
+        steps.setdefault(float(time) if time not in (None, "") else None, []).append(
+            companion(index, name)
+        )
+
+    def step(time: float | None, files: list[Path]) -> Piece:
+        times = np.array([] if time is None else [time], float)
+        pieces = [_read(file) for file in dict.fromkeys(files)]
+        return combine([p if len(p.times) > 1 else replace(p, times=times) for p in pieces])
+
+    return series(step(*entry) for entry in steps.items())
+
+
+_READERS: dict[str, Callable[[Path], Piece]] = {
+    **dict.fromkeys((".xdmf", ".xmf"), read_xdmf),
+    **dict.fromkeys((".e", ".exo", ".ex2", ".exii", ".g", ".gen"), read_exodus),
+    **dict.fromkeys((".vtu", ".vtp", ".vts", ".vtr", ".vti"), read_vtk_xml),
+    **dict.fromkeys((".pvtu", ".pvtp", ".vtm"), _read_pieces),
+    **dict.fromkeys((".med", ".rmed"), read_med),
+    ".vtk": read_vtk_legacy,
+    ".pvd": _read_pvd,
+    ".series": _read_json_series,
+    ".msh": read_gmsh,
+    ".inp": read_abaqus,
+    ".stl": read_stl,
+    ".ply": read_ply,
+    ".obj": read_obj,
+    ".off": read_off,
+}
+SUFFIXES = tuple(_READERS)

@@ -29,7 +29,7 @@ def representatives(piece: Piece) -> np.ndarray:
     if np.array_equal(places, own):
         return own
     ids = piece.point_fields.get(POINT_IDS)
-    if piece.soup or sum(nodes.size for _, nodes in piece.cells) == len(own):
+    if _is_soup(piece):
         merged, where = places, "that separate cells repeat"
     elif ids is not None and (shared := _by_id(ids[0].ravel(), places)) is not None:
         merged, where = shared, "with the same global number"
@@ -40,6 +40,12 @@ def representatives(piece: Piece) -> np.ndarray:
     if count := np.count_nonzero(merged == own) - np.count_nonzero(places == own):
         piece.notes.append(f"kept {counted(count, 'coincident point')} apart, as on a crack")
     return merged
+
+
+def _is_soup(piece: Piece) -> bool:
+    """No two cells share a point. A mere pair of other cells than triangles is two bodies."""
+    many = piece.cell_count > 2 or piece.cells[0][0] == "triangle"
+    return many and sum(nodes.size for _, nodes in piece.cells) == len(piece.points)
 
 
 def _places(piece: Piece) -> np.ndarray:

@@ -1,0 +1,212 @@
+"""Gmsh's formats 2 and 4.1, as text or binary, with physical groups and every step of a view.
+
+meshio fails when only some entities have a group, and keeps only a view's last step.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from ...dec import InputError
+from .assembly import series
+from .cells import dimension_of
+from .failures import truncated
+from .model import TAGS, Piece, unused_name
+from .streams import Labels, Numbers
+
+# Node counts by element type. Every order lists its corners first.
+_NODE_COUNTS = {
+    "vertex": {15: 1},
+    "line": {1: 2, 8: 3, 26: 4, 27: 5, 28: 6},
+    "triangle": {2: 3, 9: 6, 20: 9, 21: 10, 22: 12, 23: 15, 24: 15, 25: 21},
+    "quad": {3: 4, 10: 9, 16: 8, 36: 16, 37: 25, 38: 36, 39: 12, 40: 16, 41: 20},
+    "tetra": {4: 4, 11: 10, 29: 20, 30: 35, 31: 56, 32: 22, 33: 28, 137: 16},
+    "hexahedron": {5: 8, 12: 27, 17: 20, 92: 64, 93: 125, 94: 216, 99: 32},
+    "wedge": {6: 6, 13: 18, 18: 15, 90: 40, 91: 75, 111: 24},
+    "pyramid": {7: 5, 14: 14, 19: 13, 118: 30, 119: 55, 125: 21},
+}
+_TYPES = {code: (kind, n) for kind, counts in _NODE_COUNTS.items() for code, n in counts.items()}
+
+
+def read_gmsh(path: Path) -> Piece:
+    sections = list(_sections(path.read_bytes()))
+    formats = [body for name, body in sections if name == "MeshFormat"]
+    if not formats:
+        raise InputError("it has no $MeshFormat section, so it is not a Gmsh mesh")
+    reader = _Reader(formats[0])
+    for name, body in sections:
+        reader.read(name, body)
+    return reader.piece()
+
+
+def _sections(data: bytes) -> Iterator[tuple[str, bytes]]:
+    opening, position = re.compile(rb"^\$(\w*)[ \t\r]*\n?", re.MULTILINE), 0
+    while match := opening.search(data, position):
+        closing = b"$End" + match[1]
+        end = data.find(closing, match.end())
+        if end < 0:
+            raise truncated(f"it ends inside ${match[1].decode()}")
+        yield match[1].decode(), data[match.end() : end]
+        position = end + len(closing)
+
+
+def _element_type(code: int) -> tuple[str, int]:
+    if code not in _TYPES:
+        raise InputError(f"cells of Gmsh type {code} are not supported")
+    return _TYPES[code]
+
+
+class _Reader:
+    def __init__(self, header: bytes) -> None:
+        line, _, probe = header.partition(b"\n")
+        version, binary, size = line.decode().split()
+        self.old = float(version) < 3
+        if not self.old and float(version) < 4.1:
+            raise InputError(f"Gmsh's format {version} is not supported; save it as 4.1 or 2.2")
+        self.order = ("<" if probe.startswith(b"\1") else ">") if binary == "1" else None
+        self.size = f"u{size}"
+        self.nodes: list[tuple[np.ndarray, np.ndarray]] = []
+        # Kind, rows of an element's number and its nodes, and physical tags.
+        self.blocks: list[tuple[str, np.ndarray, np.ndarray]] = []
+        self.groups: dict[tuple[int, int], np.ndarray] = {}
+        self.names: dict[tuple[int, int], str] = {}
+        self.views: list[tuple[str, bytes]] = []
+        self.notes: list[str] = []
+
+    def read(self, name: str, body: bytes) -> None:
+        if name == "PhysicalNames":
+            entries = re.findall(r'(\d)\s+(-?\d+)\s+"(.*)"', body.decode(errors="replace"))
+            self.names |= {(int(dimension), int(tag)): text for dimension, tag, text in entries}
+        elif name in ("NodeData", "ElementData", "ElementNodeData"):
+            self.views.append((name, body))
+        elif name in ("Nodes", "Elements") and self.old:
+            count, _, body = body.partition(b"\n")
+            read = self._old_nodes if name == "Nodes" else self._old_elements
+            read(Numbers(body, self.order, f"${name}"), int(count))
+        elif name in ("Nodes", "Elements"):
+            numbers = Numbers(body, self.order, f"${name}")
+            for _ in range(numbers.take(4, self.size)[0]):
+                (self._node_block if name == "Nodes" else self._element_block)(numbers)
+        elif name in ("Entities", "PartitionedEntities"):
+            self._entities(Numbers(body, self.order, f"${name}"), name != "Entities")
+        elif name == "Periodic" and body.strip(b"\0\r\n 0"):
+            self.notes.append("left periodic boundaries unjoined")
+
+    def _entities(self, numbers: Numbers, partitioned: bool) -> None:
+        def listed() -> np.ndarray:
+            return numbers.take(numbers.one(self.size), "i4")
+
+        if partitioned:
+            numbers.take(2 * numbers.take(2, self.size)[1], "i4")
+        for dimension, count in enumerate(numbers.take(4, self.size)):
+            for _ in range(count):
+                tag = numbers.one("i4")
+                if partitioned:
+                    numbers.take(2, "i4")
+                    listed()
+                numbers.take(6 if dimension else 3, "f8")
+                self.groups[dimension, tag] = np.abs(listed())
+                if dimension:
+                    listed()
+
+    def _node_block(self, numbers: Numbers) -> None:
+        dimension, _, parametric = numbers.take(3, "i4")
+        labels = numbers.take(numbers.one(self.size), self.size)
+        (coordinates,) = numbers.table(len(labels), (3 + parametric * dimension, "f8"))
+        self.nodes.append((labels, coordinates[:, :3]))
+
+    def _element_block(self, numbers: Numbers) -> None:
+        dimension, entity, code = numbers.take(3, "i4").tolist()
+        kind, size = _element_type(code)
+        (rows,) = numbers.table(numbers.one(self.size), (1 + size, self.size))
+        groups = self.groups.get((dimension, entity), np.empty(0))
+        # An entity in several groups is listed once for each, as in the older format.
+        for group in groups if len(groups) else [0]:
+            self.blocks.append((kind, rows, np.full(len(rows), group)))
+
+    def _old_nodes(self, numbers: Numbers, count: int) -> None:
+        labels, coordinates = numbers.table(count, (1, "i4"), (3, "f8"))
+        self.nodes.append((labels[:, 0], coordinates))
+
+    def _old_elements(self, numbers: Numbers, count: int) -> None:
+        flat = numbers.take(len(numbers.data) // (4 if self.order else 1), "i4").tolist()
+        found: dict[int, list[list[int]]] = {}
+        position = left = code = tags = 0
+        for _ in range(count):
+            if position + 3 > len(flat):
+                raise truncated("it ends inside $Elements")
+            if not self.order:
+                label, code, tags = flat[position : position + 3]
+                position += 3
+            else:
+                if not left:
+                    code, left, tags = flat[position : position + 3]
+                    position += 3
+                label, position, left = flat[position], position + 1, left - 1
+            group, start = flat[position] if tags else 0, position + tags
+            position = start + _element_type(code)[1]
+            found.setdefault(code, []).append([group, label, *flat[start:position]])
+        for code, rows in found.items():
+            table = np.array(rows)
+            self.blocks.append((_TYPES[code][0], table[:, 1:], table[:, 0]))
+
+    def piece(self) -> Piece:
+        if not self.nodes or not self.blocks:
+            raise InputError("it is incomplete: it has no nodes or no cells")
+        labels, points = map(np.concatenate, zip(*self.nodes, strict=True))
+        nodes = Labels(labels, "node")
+        piece = Piece(points, [(kind, nodes.rows(rows[:, 1:])) for kind, rows, _ in self.blocks])
+        top = max(dimension_of(kind) for kind, rows, _ in self.blocks if len(rows))
+        if any(tags.any() for kind, _, tags in self.blocks if dimension_of(kind) == top):
+            tags = np.concatenate([tags for _, _, tags in self.blocks])
+            piece.cell_fields[TAGS] = np.where(tags, tags, np.nan)[None]
+        piece.tag_names = {tag: name for (at, tag), name in self.names.items() if at == top}
+        if top == 1:
+            self.notes.append("gmsh saves only cells in physical groups: is the surface in one?")
+        elements = Labels(np.concatenate([rows[:, 0] for _, rows, _ in self.blocks]), "element")
+        frames = self._frames(piece, nodes, elements)
+        piece.notes = self.notes
+        return series([piece, *frames])
+
+    def _frames(self, mesh: Piece, nodes: Labels, elements: Labels) -> list[Piece]:
+        """A frame for each step. A partitioned view gives one step in several sections."""
+        frames: dict[tuple[float, int], Piece] = {}
+        for section, body in self.views:
+            name, time, (step, width, count), data = _view(body)
+            if section == "ElementNodeData":
+                self.notes.append(f"left out {name!r}, which has a value for each cell's corner")
+                continue
+            frame = frames.setdefault((time, step), Piece(mesh.points, mesh.cells))
+            fields, index = (
+                (frame.point_fields, nodes)
+                if section == "NodeData"
+                else (frame.cell_fields, elements)
+            )
+            numbers = Numbers(data, self.order, f"${section}")
+            labels, values = numbers.table(count, (1, "i4"), (width, "f8"))
+            known = index.known(labels[:, 0])
+            rows = index.rows(labels[known, 0])
+            if name in fields and not np.isnan(fields[name][0, rows]).any():
+                name = unused_name(name, fields)
+            blank = np.full((1, len(index.order), width), np.nan)
+            fields.setdefault(name, blank)[0, rows] = values[known]
+        times, steps = ({key[n] for key in frames} for n in range(2))
+        if len(times) == 1 < len(steps):
+            self.notes.append("numbered the steps, since they state no times of their own")
+        for (time, step), frame in frames.items():
+            if len(frames) > 1 or time:
+                frame.times = np.array([step if len(times) == 1 < len(steps) else time], float)
+        return list(frames.values())
+
+
+def _view(body: bytes) -> tuple[str, float, list[int], bytes]:
+    """Name, time, step with sizes, and the values. The header is text even in a binary file."""
+    lists = []
+    for _ in range(3):
+        count, _, body = body.partition(b"\n")
+        *entries, body = body.split(b"\n", int(count))
+        lists.append([entry.decode(errors="replace").strip().strip('"') for entry in entries])
+    names, times, integers = lists
+    return [*names, "u"][0] or "u", float([*times, 0][0]), [*map(int, integers[:3])], body

@@ -1,0 +1,66 @@
+"""Which files make a series, and in what order."""
+
+import glob
+import os
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from ...dec import InputError
+
+_NUMBER = re.compile(r"(\d+(?:\.\d+)?(?:e[-+]\d+)?)")
+# An index stands for the files that it lists, so a folder is read through the best one there.
+_IN_FOLDERS = (".pvd", ".series", ".pvtu", ".pvtp", ".vtm", ".vtu", ".vtp", ".vtk")
+
+Source = str | os.PathLike[str]
+
+
+def files_of(source: Source | Sequence[Source], suffixes: Collection[str]) -> list[Path]:
+    """The files that a path, a pattern, a folder or a list stands for."""
+    if not isinstance(source, str | os.PathLike):
+        if not len(source):
+            raise InputError("the list of mesh files is empty")
+        return [file for entry in source for file in files_of(entry, suffixes)]
+    path = Path(source)
+    if os.path.isfile(path):
+        return [path]
+    if os.path.isdir(path):
+        found = _preferred([path / name for name in os.listdir(path)], suffixes)
+        if not found:
+            raise InputError(f"the folder {path} holds no mesh files")
+    else:
+        found = [Path(name) for name in glob.glob(str(path)) if os.path.isfile(name)]
+        if not found:
+            raise InputError(f"there is no file {path}")
+    if len(patterns := sorted({_pattern(file) for file in found})) > 1:
+        names = ", ".join(Path(pattern).name for pattern in patterns[:4])
+        raise InputError(f"{path} holds several series ({names}); choose one with a pattern")
+    return sorted(found)
+
+
+def _preferred(entries: list[Path], suffixes: Collection[str]) -> list[Path]:
+    files = [entry for entry in entries if entry.is_file() and not entry.name.startswith(".")]
+    for wanted in (*([suffix] for suffix in _IN_FOLDERS), suffixes):
+        if found := [file for file in files if file.suffix.lower() in wanted]:
+            return found
+    return []
+
+
+def _pattern(file: Path) -> str:
+    return _NUMBER.sub("*", str(file))
+
+
+def numbered(files: list[Path]) -> list[tuple[float, Path]]:
+    """Files by the one number in which their names differ, else as they were given."""
+    if len({_pattern(file) for file in files}) == 1:
+        columns = zip(*(map(float, _NUMBER.findall(str(file))) for file in files), strict=True)
+        varying = [column for column in columns if len(set(column)) > 1]
+        for column in varying:
+            if len(set(column)) == len(files):
+                return sorted(zip(column, files, strict=True))
+        if varying:
+            raise InputError(
+                "the files' names count more than one thing, such as piece and step; "
+                "read the .pvd or .pvtu files that list them"
+            )
+    return list(enumerate(files))
