@@ -2,27 +2,19 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property, reduce
+from operator import add
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from .errors import InputError
+from .errors import FormTypeError, InputError
 from .forms import Form, FormType
 from .homology import Cohomology
+from .linear import Operator, alike, diagonal, inverse, is_diagonal, kron
 
-
-def diagonal(values: np.ndarray) -> sparse.csr_array:
-    """A diagonal matrix."""
-    positions = np.arange(len(values) + 1)
-    return sparse.csr_array((values, positions[:-1], positions), shape=(len(values),) * 2)
-
-
-def kron(matrices: list[sparse.csr_array]) -> sparse.csr_array:
-    """The Kronecker product, whose last factor's index runs fastest."""
-    if not matrices:
-        return diagonal(np.ones(1))
-    return sparse.csr_array(reduce(lambda a, b: sparse.kron(a, b, format="csr"), matrices))
+STAR_KINDS = ("barycentric", "circumcentric", "galerkin")
 
 
 class CellComplex(ABC):
@@ -44,8 +36,8 @@ class CellComplex(ABC):
         """The measure of each k-cell; 1 for a point."""
 
     @abstractmethod
-    def dual_volumes(self, k: int) -> np.ndarray:
-        """The measure of the dual of each k-cell."""
+    def _star(self, k: int, kind: str | None, material: np.ndarray | None) -> sparse.csr_array:
+        """`star`, with checked arguments."""
 
     def count(self, k: int) -> int:
         """The number of k-cells."""
@@ -56,23 +48,93 @@ class CellComplex(ABC):
         site = self.dimension - k
         return sparse.csr_array((-1) ** site * self.d(site - 1).T)
 
-    def star(self, k: int) -> sparse.csr_array:
-        """The Hodge star from primal k-cochains to dual (n-k)-cochains."""
-        return diagonal(self.dual_volumes(k) / self.volumes(k))
+    def star(
+        self, k: int, kind: str | None = None, weights: ArrayLike | None = None
+    ) -> sparse.csr_array:
+        """The Hodge star from primal k-cochains to dual (n-k)-cochains.
 
-    def dual_star(self, k: int) -> sparse.csr_array:
+        "galerkin" is the L² product of Whitney forms, positive definite on any mesh.
+        "circumcentric" is diagonal, signed, and exact on constant forms. "barycentric" is diagonal
+        and positive, but on a skewed mesh consistent only for k = 0 and k = n. The default is
+        consistent everywhere, and positive for k = 0. `weights` is a material constant for each
+        top cell.
+        """
+        Form(k).site(self.dimension)
+        if kind is not None and kind not in STAR_KINDS:
+            raise InputError(f"there is no star {kind!r}; the kinds are {', '.join(STAR_KINDS)}")
+        if weights is None:
+            return self._star(k, kind, None)
+        return self._star(k, kind, self.per_cell(self.dimension, weights, "weights"))
+
+    def dual_volumes(self, k: int, kind: str | None = None) -> np.ndarray:
+        """The signed measure of each k-cell's dual; barycentric if the star is not diagonal."""
+        star = self.star(k, kind)
+        return (
+            star if is_diagonal(star) else self.star(k, "barycentric")
+        ).diagonal() * self.volumes(k)
+
+    def inner_product(
+        self, k: int, kind: str | None = None, weights: ArrayLike | None = None
+    ) -> sparse.csr_array:
+        """The star that measures k-cochains: by default, one that is positive definite."""
+        return self.star(k, kind or self._definite_kind(k), weights)
+
+    def dual_star(
+        self, k: int, kind: str | None = None, weights: ArrayLike | None = None
+    ) -> Operator:
         """The Hodge star from dual k-cochains back, so that ⋆⋆ = (-1)^(k(n-k))."""
-        site = self.dimension - k
-        return diagonal((-1) ** (k * site) * self.volumes(site) / self.dual_volumes(site))
+        site = Form(k, dual=True).site(self.dimension)
+        return (-1) ** (k * site) * self._inverse(site, self.star(site, kind, weights), weights)
+
+    def codifferential(self, k: int, kind: str | None = None) -> Operator:
+        """δ from k-cochains to (k-1)-cochains: the adjoint of d under `inner_product`."""
+        if Form(k).site(self.dimension) == 0:
+            raise FormTypeError(f"a {Form(k)} has no codifferential")
+        lower = self._inverse(k - 1, self.inner_product(k - 1, kind))
+        left, right = alike(lower, self.d(k - 1).T @ self.inner_product(k, kind))
+        return left @ right
+
+    def laplacian(self, k: int, kind: str | None = None) -> Operator:
+        """The Hodge Laplacian dδ + δd with natural boundary conditions; -∇² for k = 0."""
+        Form(k).site(self.dimension)
+        pairs = []
+        if k > 0:
+            pairs.append((self.d(k - 1), self.codifferential(k, kind)))
+        if k < self.dimension:
+            pairs.append((self.codifferential(k + 1, kind), self.d(k)))
+        products = [left @ right for left, right in (alike(*pair) for pair in pairs)]
+        terms = alike(*products) or [diagonal(np.zeros(self.count(k)))]
+        return reduce(add, terms)
+
+    def _definite_kind(self, k: int) -> str | None:
+        return None
+
+    def _inverse(self, k: int, star: sparse.csr_array, weights: ArrayLike | None = None) -> Any:
+        # Rounding leaves the dual of a right triangle's hypotenuse small, not zero.
+        usual = np.abs(self.star(k, "barycentric", weights).diagonal())
+        vanishing = np.abs(star.diagonal()) <= 1e-12 * usual
+        if vanishing.any():
+            cause = (
+                "use the galerkin star"
+                if usual.all()
+                else "a weight is zero or a point is in no cell"
+            )
+            raise InputError(
+                f"the star of {k}-cochains has no inverse, since {vanishing.sum()} of its dual "
+                f"cells have no measure: {cause}"
+            )
+        return inverse(star)
 
     def coboundary(self, form: Form) -> sparse.csr_array:
         """`d` or `dual_d`, as the form's orientation demands."""
         form.d(self.dimension)
         return (self.dual_d if form.dual else self.d)(form.degree)
 
-    def hodge(self, form: Form) -> sparse.csr_array:
+    def hodge(
+        self, form: Form, kind: str | None = None, weights: ArrayLike | None = None
+    ) -> Operator:
         """`star` or `dual_star`, as the form's orientation demands."""
-        return (self.dual_star if form.dual else self.star)(form.degree)
+        return (self.dual_star if form.dual else self.star)(form.degree, kind, weights)
 
     def measures(self, form: Form) -> np.ndarray:
         """The measure of each cell that carries the form."""
@@ -92,10 +154,22 @@ class CellComplex(ABC):
         """Which k-cells belong to an (n-1)-cell that only one top cell touches."""
         if Form(k).site(self.dimension) == self.dimension:
             return np.zeros(self.count(k), bool)
-        touching = np.bincount(
-            self.d(self.dimension - 1).indices, None, self.count(self.dimension - 1)
+        sides = self.dimension - 1
+        return self.closure(
+            sides, np.bincount(self.d(sides).indices, None, self.count(sides)) == 1, k
         )
-        return self.closure(self.dimension - 1, touching == 1, k)
+
+    @cached_property
+    def boundary_points(self) -> np.ndarray:
+        """The vertices on the boundary."""
+        return np.flatnonzero(self.on_boundary(0))
+
+    def corner_means(self, k: int) -> sparse.csr_array:
+        """The matrix that averages values at vertices over the corners of each k-cell."""
+        corners = diagonal(np.ones(self.count(0)))
+        for lower in range(Form(k).site(self.dimension)):
+            corners = (abs(self.d(lower)) @ corners).sign()
+        return diagonal(1 / np.maximum(corners.sum(1), 1)) @ corners
 
     def closure(self, degree: int, mask: ArrayLike, k: int) -> np.ndarray:
         """Which k-cells are faces of the `degree`-cells in a mask."""
@@ -112,14 +186,16 @@ class CellComplex(ABC):
             raise InputError(f"a mask needs one boolean for each of the {self.count(k)} {k}-cells")
         return mask
 
-    def _material(self, weights: ArrayLike | None) -> np.ndarray:
-        count = self.count(self.dimension)
-        material = np.asarray(1.0 if weights is None else weights)
-        if material.shape not in ((), (count,)) or material.dtype.kind not in "biuf":
-            raise InputError(f"weights need one real number, or one for each of the {count} cells")
-        if not np.isfinite(material).all():
-            raise InputError("weights must be finite")
-        return np.broadcast_to(material.astype(float, copy=False), count)
+    def per_cell(self, k: int, values: ArrayLike, name: str) -> np.ndarray:
+        """One finite real number for each k-cell, from that many or from one."""
+        values, count = np.asarray(values), self.count(k)
+        if values.shape not in ((), (count,)) or values.dtype.kind not in "biuf":
+            raise InputError(
+                f"{name}: give a real number, or one for each of the {count} {k}-cells"
+            )
+        if not np.isfinite(values).all():
+            raise InputError(f"{name} must be finite")
+        return np.broadcast_to(values.astype(float, copy=False), count)
 
 
 class ProductComplex:
@@ -141,7 +217,10 @@ class ProductComplex:
 
     def star(self, form_type: FormType, factor: int) -> sparse.csr_array:
         """The Hodge star in one factor, acting on flattened cochains."""
-        return self._lift(self.factors[factor].hodge(form_type[factor]), form_type, factor)
+        star = self.factors[factor].hodge(form_type[factor])
+        if not isinstance(star, sparse.csr_array):
+            raise InputError("this dual star is dense: apply it with Cochain.star")
+        return self._lift(star, form_type, factor)
 
     def _lift(self, matrix: sparse.csr_array, form_type: FormType, factor: int) -> sparse.csr_array:
         blocks = [diagonal(np.ones(count)) for count in self.shape(form_type)]

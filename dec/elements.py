@@ -8,7 +8,7 @@ from math import factorial
 import numpy as np
 
 from .frames import Frame, dot, minors
-from .shapes import Face, Shape
+from .shapes import CollapsedCube, Face, Shape
 
 
 def tangents(shape: Shape, corners: np.ndarray, at: np.ndarray) -> np.ndarray:
@@ -44,7 +44,12 @@ def _chain_map(shape: Shape, k: int) -> dict[Face, np.ndarray]:
         rim = sum((-1) ** i * lower[corners[:i] + corners[i + 1 :]] for i in range(k + 1))
         holder = next(set(f) for faces in shape.faces for f in faces if set(corners) <= set(f))
         inside = np.array([set(face) <= holder for face in shape.faces[k]])
-        chains[corners] = np.linalg.pinv(incidence.T * inside, 1e-10) @ rim
+        conditions = incidence.T
+        if k == 2 and isinstance(shape, CollapsedCube) and shape.dimension == 3:
+            # Equal cones from the origin make the divergence of a face's form uniform.
+            conditions = np.r_[conditions, [[shape.cone(face) for face in shape.faces[k]]]]
+            rim = np.r_[rim, shape.cone(corners)]
+        chains[corners] = np.linalg.pinv(conditions * inside, 1e-10) @ rim
     return chains
 
 
@@ -78,13 +83,33 @@ def _mass_rule(shape: Shape, k: int) -> tuple[np.ndarray, np.ndarray]:
 
 def galerkin_star(shape: Shape, corners: np.ndarray, k: int) -> np.ndarray:
     """The L² products (face, face, cell) of each cell's Whitney k-forms."""
-    if k == shape.dimension:
-        return 1 / measure(shape, corners)[None, None]
     at, products = _mass_rule(shape, k)
     frame = Frame(tangents(shape, corners, at))
     coframe = minors(frame.inverse, k)
     metric = np.einsum("ac...,bc...->ab...", coframe * frame.volume, coframe)
     return np.tensordot(products, metric, 3)
+
+
+def flux_star(shape: Shape, corners: np.ndarray, k: int) -> np.ndarray:
+    """The Galerkin star on the faces of solids, with the part that is a uniform flux made exact.
+
+    Mapped Raviart-Thomas forms hold uniform fields only on parallelepipeds. This is the mimetic
+    construction: a consistent term, and the Galerkin product of what that leaves.
+    """
+    spokes, areas, arms = corners - corners.mean(0), [], []
+    for face in shape.faces[k]:
+        side, rim = shape.face_shape(k, face), spokes[list(face)]
+        values, shares = densities(side, rim)
+        arms.append(np.einsum("qm,qc,cxm->mx", shares / shares.sum(0), values, rim))
+        turns = np.cross(rim, np.roll(rim, -1, 0), axis=1)
+        areas.append(turns.sum(0).T / 2)
+    outward = shape.incidence(k)[0]
+    areas, arms = np.stack(areas, 1), np.stack(arms, 2) * outward
+    uniform = np.linalg.solve(arms @ areas, arms)
+    rest = np.eye(len(outward)) - areas @ uniform
+    star = measure(shape, corners)[:, None, None] * uniform.mT @ uniform
+    star += rest.mT @ galerkin_star(shape, corners, k).transpose(2, 0, 1) @ rest
+    return star.transpose(1, 2, 0)
 
 
 def _flags(shape: Shape, k: int, face: Face) -> Iterator[list[Face]]:

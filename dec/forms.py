@@ -1,5 +1,7 @@
 """The type of a form: the cells on which it is measured."""
 
+from collections.abc import Iterator
+from itertools import combinations
 from typing import NamedTuple
 
 from .errors import FormTypeError
@@ -13,7 +15,7 @@ class Form(NamedTuple):
 
     def d(self, dimension: int) -> "Form":
         """The type of this form's coboundary."""
-        if self.degree >= dimension:
+        if not 0 <= self.degree < dimension:
             raise FormTypeError(f"a {self} has no coboundary in {dimension} dimensions")
         return Form(self.degree + 1, self.dual)
 
@@ -43,3 +45,12 @@ def describe(form_type: FormType) -> str:
 def with_form(form_type: FormType, factor: int, form: Form) -> FormType:
     """The type that differs from `form_type` in one factor."""
     return (*form_type[:factor], form, *form_type[factor + 1 :])
+
+
+def complementary(
+    axes: tuple[int, ...], k: int
+) -> Iterator[tuple[tuple[int, ...], tuple[int, ...], int]]:
+    """Each choice of k axes, the others, and the sign with which their wedge gives all `axes`."""
+    for chosen in combinations(axes, k):
+        others = tuple(axis for axis in axes if axis not in chosen)
+        yield chosen, others, (-1) ** sum(a > b for a in chosen for b in others)

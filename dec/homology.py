@@ -22,8 +22,8 @@ def _pivots(matrix: sparse.csr_array, draw: np.random.Generator) -> tuple[np.nda
     priority = (fill + 1) * (1 + draw.random(len(rows)))
     (chosen,) = (np.abs(matrix.data) == 1).nonzero()  # units keep the entries integers
     if not len(chosen):
-        chosen = np.abs(matrix.data).argmax(keepdims=True)
-    for groups, size in ((columns, matrix.shape[1]), (rows, len(lengths))):
+        chosen = np.array([np.abs(matrix.data).argmax()])
+    for groups, size in ((columns, columns.max() + 1), (rows, len(lengths))):
         chosen = chosen[_least_per_group(groups[chosen], priority[chosen], size)]
     chosen = chosen[np.argsort(priority[chosen])]
     clashes = matrix[rows[chosen]][:, columns[chosen]].tocoo()
@@ -35,7 +35,7 @@ def _pivots(matrix: sparse.csr_array, draw: np.random.Generator) -> tuple[np.nda
 def eliminate(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
     """The rows and columns of a largest invertible submatrix of an integer matrix."""
     draw = np.random.default_rng(0)
-    row_names, column_names = (np.arange(size) for size in matrix.shape)
+    row_names, column_names = (np.arange(size) for size in matrix.shape or ())
     found = [np.zeros((2, 0), int)]
     while matrix.nnz:
         rows, columns = _pivots(matrix, draw)

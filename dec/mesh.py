@@ -10,11 +10,13 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from . import elements
-from .complex import CellComplex, diagonal
+from .complex import CellComplex
 from .errors import InputError
 from .forms import Form
-from .frames import Frame, chunks
-from .numbering import Block, Faces, coboundary, index_type, number_tuples
+from .frames import Frame, chunks, minors
+from .linear import diagonal, index_type
+from .numbering import Block, Faces, coboundary, number_tuples
+from .orientation import consistent_signs
 from .shapes import Shape, shape_named
 
 Cells = slice | np.ndarray
@@ -39,13 +41,14 @@ class Mesh(CellComplex):
 
     Top cells keep the order and orientation in which they were given. Lower faces are numbered
     by their sorted vertices, and an edge among them runs from its lower vertex to its higher.
+    `parts` and `faces` hold the numbering, for code that works cell by cell.
     """
 
     def __init__(self, points: ArrayLike, blocks: Mapping[str, ArrayLike]) -> None:
         self.points = _checked_points(points)
         self.blocks = _checked_blocks(blocks, len(self.points))
         self.dimension = shape_named(next(iter(self.blocks))).dimension
-        self._parts, self._faces = self._number()
+        self.parts, self.faces = self._number()
         self._coboundaries: dict[int, sparse.csr_array] = {}
         self._volumes = {0: np.ones(len(self.points)), self.dimension: self._checked_volumes()}
         self._refuse_repeated_cells()
@@ -63,12 +66,12 @@ class Mesh(CellComplex):
         return f"<{type(self).__name__}: {len(self.points)} points, {cells}>"
 
     def count(self, k: int) -> int:
-        return len(self._faces[k].owners) if Form(k).site(self.dimension) else len(self.points)
+        return len(self.faces[k].owners) if Form(k).site(self.dimension) else len(self.points)
 
     def d(self, k: int) -> sparse.csr_array:
         Form(k).d(self.dimension)
         if k not in self._coboundaries:
-            self._coboundaries[k] = coboundary(self._faces[k], self._faces[k + 1], self.count(k))
+            self._coboundaries[k] = coboundary(self.faces[k], self.faces[k + 1], self.count(k))
         return self._coboundaries[k]
 
     def volumes(self, k: int) -> np.ndarray:
@@ -79,28 +82,9 @@ class Mesh(CellComplex):
             self._volumes[k] = volumes
         return self._volumes[k]
 
-    def dual_volumes(self, k: int, kind: str | None = None) -> np.ndarray:
-        """The measure of each k-cell's dual; the barycentric one if the star is not diagonal."""
-        star = self.star(k, kind)
-        if star.nnz > self.count(k):
-            star = self.star(k, "barycentric")
-        return star.diagonal() * self.volumes(k)
-
-    def star(
-        self, k: int, kind: str | None = None, weights: ArrayLike | None = None
-    ) -> sparse.csr_array:
-        """The Hodge star from primal k-cochains, times a material's `weights` on the top cells.
-
-        "galerkin" is the L² product of Whitney forms: positive definite and consistent on any
-        mesh. "barycentric" is diagonal and positive, but consistent only for k = 0 and k = n.
-        "circumcentric" is diagonal, signed and consistent, on simplices. The default is
-        barycentric for k = 0, and makes d(0).T @ star(1) @ d(0) the finite-element stiffness.
-        """
-        Form(k).site(self.dimension)
-        material = self._material(weights)
-        if kind not in (None, "barycentric", "circumcentric", "galerkin"):
-            raise InputError(f"unknown star {kind!r}: use barycentric, circumcentric or galerkin")
-        if k == self.dimension > 0:
+    def _star(self, k: int, kind: str | None, material: np.ndarray | None) -> sparse.csr_array:
+        material = self.per_cell(self.dimension, 1, "weights") if material is None else material
+        if k == self.dimension:
             return diagonal(material / self.volumes(k))
         if kind == "barycentric" or (kind is None and k == 0):
             return diagonal(self._barycentric_duals(k, material) / self.volumes(k))
@@ -119,23 +103,68 @@ class Mesh(CellComplex):
         ends = d.indices.reshape(-1, 2)
         return np.where(d.data[::2, None] < 0, ends, ends[:, ::-1]).astype(np.intp)
 
-    @cached_property
-    def boundary_points(self) -> np.ndarray:
-        """The vertices on the boundary."""
-        return np.flatnonzero(self.on_boundary(0))
+    def subcomplex(self, mask: ArrayLike, k: int | None = None) -> tuple["Mesh", np.ndarray]:
+        """The top cells or k-cells in a mask, and the indices here of their points."""
+        k = self.dimension if k is None else k
+        return self._extracted(k, self._mask(k, mask).astype(np.int8))
 
-    def subcomplex(self, mask: ArrayLike) -> tuple["Mesh", np.ndarray]:
-        """The top cells in a mask, such as `tags == 2`, and the indices here of their points."""
-        mask = self._mask(self.dimension, mask)
-        blocks = zip(self.blocks.items(), self._parts, strict=True)
-        return self._extracted({name: cells[mask[part.span]] for (name, cells), part in blocks})
+    def boundary(self) -> tuple["Mesh", np.ndarray]:
+        """The boundary, oriented as its cells induce, and the indices here of its points."""
+        k = self.dimension - 1
+        if k < 0 or not self.on_boundary(k).any():
+            raise InputError("the mesh has no boundary")
+        return self._extracted(k, self.d(k).sum(0) * self.on_boundary(k))
+
+    def restriction(self, part: "Mesh", points: ArrayLike, k: int) -> sparse.csr_array:
+        """The signed selection that takes k-cochains to a `part` whose points are `points` here."""
+        Form(k).site(min(self.dimension, part.dimension))
+        points = np.asarray(points)
+        if points.shape != (part.count(0),) or not np.isin(points, range(self.count(0))).all():
+            raise InputError(f"give the index here of each of the part's {part.count(0)} points")
+        selection = diagonal(np.ones(self.count(0)))[points]
+        for lower in range(k):  # two cells are the same if all their sides are
+            shared = sparse.csr_array(part.d(lower) @ selection @ self.d(lower).T)
+            sides = np.repeat(np.diff(part.d(lower).indptr), np.diff(shared.indptr))
+            shared.data = np.sign(shared.data) * (np.abs(shared.data) == sides)
+            shared.eliminate_zeros()
+            selection = shared
+        if selection.nnz != part.count(k):
+            raise InputError(f"some of the part's {k}-cells are not cells of this mesh")
+        return selection
+
+    def oriented(self) -> "Mesh":
+        """The same cells, turned so that neighbours agree. Needs an orientable manifold.
+
+        Cells that fill their space become right-handed, and closed hypersurfaces face outwards.
+        """
+        if self.dimension == 0:
+            return self
+        signs, components = consistent_signs(self.d(self.dimension - 1))
+        codimension = self.points.shape[1] - self.dimension
+        if codimension in (0, 1):
+            enclosed = np.bincount(components, signs * self._signed_measures())
+            rim = abs(self.d(self.dimension - 1)) @ self.on_boundary(self.dimension - 1)
+            decided = (np.bincount(components, rim) == 0) | (codimension == 0)
+            signs = signs * np.where(decided & (enclosed < 0), -1, 1)[components]
+        return self._rebuilt(np.arange(len(self.points)), self._turned(self.dimension, signs))
+
+    def _signed_measures(self) -> np.ndarray:
+        """Up to a factor, each cell's signed volume, or that of its cone from the mesh's middle."""
+        measures, middle = np.empty(self.count(self.dimension)), self.points.mean(0)[:, None, None]
+        for patch in self.patches(self.dimension):
+            at, weights = patch.shape.quadrature(1)
+            spans = elements.tangents(patch.shape, patch.corners, at)
+            if len(spans) < len(middle):
+                spans = np.concatenate([[patch.corners.mean(0)[:, None] - middle], spans])
+            measures[patch.numbers] = patch.signs * (weights @ minors(spans, len(spans))[0, 0])
+        return measures
 
     def patches(self, k: int) -> Iterator[Patch]:
         """Every k-face of a cell once, in batches of one shape."""
-        faces = self._faces[Form(k).site(self.dimension)]
+        faces = self.faces[Form(k).site(self.dimension)]
         owned = np.zeros(len(faces.numbers), bool)
-        owned[faces.owners] = True
-        for block in self._parts:
+        owned[faces.owners if k else np.unique(faces.numbers, return_index=True)[1]] = True
+        for block in self.parts:
             numbers, signs = faces.of(block), faces.signs_of(block)
             for n, face in enumerate(block.shape.faces[k]):
                 (owners,) = faces.of(block, owned)[n].nonzero()
@@ -146,34 +175,54 @@ class Mesh(CellComplex):
                         numbers[n, cells],
                         signs[n, cells],
                         block.vertices[:, cells][list(face)],
-                        self._corners(block, cells)[list(face)],
+                        self.corners(block, cells)[list(face)],
                     )
 
-    def _extracted(self, blocks: dict[str, np.ndarray]) -> tuple["Mesh", np.ndarray]:
+    def _turned(self, k: int, signs: np.ndarray) -> dict[str, np.ndarray]:
+        """Blocks of the k-cells whose sign is not zero, in order, mirrored where it is negative."""
+        if k == self.dimension:
+            blocks = zip(self.blocks.values(), self.parts, strict=True)
+            listed = [(part.shape, cells, signs[part.span]) for cells, part in blocks]
+        else:
+            listed, patches = [], list(self.patches(k))
+            for shape in dict.fromkeys(patch.shape for patch in patches):
+                same = [(p.numbers, p.signs, p.vertices) for p in patches if p.shape is shape]
+                numbers, turns, vertices = (np.concatenate(x, -1) for x in zip(*same, strict=True))
+                order = np.argsort(numbers)
+                listed.append((shape, vertices.T[order], (turns * signs[numbers])[order]))
+        return {
+            shape.name: np.where(turns[:, None] < 0, cells[:, shape.mirror], cells)[turns != 0]
+            for shape, cells, turns in listed
+        }
+
+    def _extracted(self, k: int, signs: np.ndarray) -> tuple["Mesh", np.ndarray]:
+        if not signs.any():
+            raise InputError("the mask selects no cell")
+        blocks = self._turned(k, signs) if k else {"vertex": np.flatnonzero(signs)[:, None]}
         used = np.unique(np.concatenate([cells.ravel() for cells in blocks.values()]))
         renumbered = {name: np.searchsorted(used, cells) for name, cells in blocks.items()}
         return self._rebuilt(used, renumbered), used
 
-    def _corners(self, block: Block, cells: Cells) -> np.ndarray:
+    def corners(self, block: Block, cells: Cells) -> np.ndarray:
         """Coordinates (corner, coordinate, cell) that give the cells their size and shape."""
         gathered = self.points.take(block.vertices[:, cells], axis=0)
         return np.ascontiguousarray(gathered.transpose(0, 2, 1))
 
     def _local(self, rule: LocalRule, block: Block, k: int, material: np.ndarray) -> np.ndarray:
-        parts = [rule(block.shape, self._corners(block, c), k) for c in chunks(len(block), 2048)]
+        parts = [rule(block.shape, self.corners(block, c), k) for c in chunks(len(block), 2048)]
         return np.concatenate(parts, axis=-1) * material[block.span]
 
     def _barycentric_duals(self, k: int, material: np.ndarray) -> np.ndarray:
         duals = np.zeros(self.count(k))
-        for block in self._parts:
+        for block in self.parts:
             parts = self._local(elements.barycentric_duals, block, k, material)
-            duals += np.bincount(self._faces[k].of(block).ravel(), parts.ravel(), len(duals))
+            duals += np.bincount(self.faces[k].of(block).ravel(), parts.ravel(), len(duals))
         return duals
 
     def _assembled(self, rule: LocalRule, k: int, material: np.ndarray) -> sparse.csr_array:
         star = sparse.csr_array((self.count(k), self.count(k)))
-        for block in self._parts:
-            numbers, signs = self._faces[k].of(block), self._faces[k].signs_of(block)
+        for block in self.parts:
+            numbers, signs = self.faces[k].of(block), self.faces[k].signs_of(block)
             values = self._local(rule, block, k, material) * (signs * signs[:, None])
             rows, columns = np.broadcast_arrays(numbers[:, None], numbers)
             star += sparse.csr_array((values.ravel(), (rows.ravel(), columns.ravel())), star.shape)
@@ -181,10 +230,10 @@ class Mesh(CellComplex):
 
     def _checked_volumes(self) -> np.ndarray:
         volumes = np.ones(self.count(self.dimension))
-        for block in self._parts if self.dimension else ():
+        for block in self.parts if self.dimension else ():
             at, weights = block.shape.quadrature(1 if block.shape.affine else 2)
             for cells in chunks(len(block)):
-                corners = self._corners(block, cells)
+                corners = self.corners(block, cells)
                 spans = elements.tangents(block.shape, corners, at)
                 frame = Frame(spans)
                 bad = elements.degenerate(block.shape, corners, spans, frame)
@@ -201,7 +250,7 @@ class Mesh(CellComplex):
         )
 
     def _refuse_repeated_cells(self) -> None:
-        for block in self._parts:
+        for block in self.parts:
             numbers, first = number_tuples(self._signatures(block))
             if len(first) < len(block):
                 cell = np.flatnonzero(first[numbers] != np.arange(len(block)))[0]

@@ -27,7 +27,8 @@ def mesh_complex(points: ArrayLike, blocks: Mapping[str, ArrayLike]) -> Mesh:
 class MixedComplex(Mesh):
     """Multilinear cells, with their own edges and faces: nothing is cut into simplices.
 
-    The default star is barycentric for k = 0 and Galerkin above.
+    The default star is barycentric for k = 0 and Galerkin above. For the faces of solids it is
+    corrected to be exact on uniform fluxes.
     """
 
     def _number(self) -> tuple[list[Block], list[Faces]]:
@@ -54,7 +55,10 @@ class MixedComplex(Mesh):
     def _consistent_star(self, k: int, kind: str | None, material: np.ndarray) -> sparse.csr_array:
         if kind == "circumcentric":
             raise InputError("only simplices have circumcentres: use the default or galerkin star")
-        return self._assembled(elements.galerkin_star, k, material)
+        fluxes = k == 2 and self.points.shape[1] == 3
+        return self._assembled(
+            elements.flux_star if fluxes else elements.galerkin_star, k, material
+        )
 
 
 def _canonical(faces: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:

@@ -8,14 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from .frames import chunks
+from .linear import index_type
 from .shapes import Shape
 
 _LONG_CHUNK = 1 << 16
-
-
-def index_type(largest: int) -> type[np.signedinteger]:
-    """The narrowest index type that SciPy accepts without a copy."""
-    return np.int32 if largest < 2**31 else np.int64
 
 
 def number_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -108,7 +104,7 @@ class Faces:
 def coboundary(sides: Faces, faces: Faces, side_count: int) -> sparse.csr_array:
     """The incidence matrix from `sides` to `faces`: each row is read off the face's owner."""
     rows = [(b, row) for b in faces.blocks for row in b.shape.incidence(sides.k)]
-    width = max(np.count_nonzero(row) for _, row in rows)
+    width = max(int(np.count_nonzero(row)) for _, row in rows)
     starts = np.concatenate([faces.first_slots(block) for block in faces.blocks])
     offsets, coefficients = np.zeros((len(rows), width), np.intp), np.zeros((len(rows), width))
     for n, (block, row) in enumerate(rows):

@@ -22,6 +22,8 @@ class Shape(ABC):
     name: str
     faces: list[list[Face]]
     affine: bool
+    mirror: list[int]
+    """The order of corners that reverses the orientation."""
 
     @property
     def dimension(self) -> int:
@@ -42,6 +44,10 @@ class Shape(ABC):
     @abstractmethod
     def quadrature(self, order: int) -> tuple[np.ndarray, np.ndarray]:
         """Reference points and weights of a Gauss rule with `order` points on each axis."""
+
+    @abstractmethod
+    def clamped(self, at: np.ndarray) -> np.ndarray:
+        """Reference points, moved into the cell if they are outside."""
 
     def incidence(self, k: int) -> np.ndarray:
         """The cell's own d(k)."""
@@ -65,6 +71,7 @@ class Simplex(Shape):
     def __init__(self, dimension: int) -> None:
         self.name = SIMPLEX_NAMES[dimension] if dimension < 4 else f"simplex{dimension}"
         self.faces = [list(combinations(range(dimension + 1), k + 1)) for k in range(dimension + 1)]
+        self.mirror = [1, 0, *range(2, dimension + 1)] if dimension else [0]
 
     def side_sign(self, face: Face, side: Face) -> int:
         (missing,) = set(face) - set(side)
@@ -81,6 +88,10 @@ class Simplex(Shape):
             layers = [np.c_[(1 - t) * points, np.full(len(points), t)] for t in (nodes + 1) / 2]
             points, weights = np.concatenate(layers), np.outer(shares, weights).ravel()
         return points, weights / weights.sum() / factorial(self.dimension)
+
+    def clamped(self, at: np.ndarray) -> np.ndarray:
+        coordinates = np.maximum(self.functions(at)[0], 0)
+        return coordinates[:, 1:] / coordinates.sum(1, keepdims=True)
 
 
 class CollapsedCube(Shape):
@@ -101,6 +112,12 @@ class CollapsedCube(Shape):
         cube = [(x, y, z) for z in (0, 1) for x, y in ((0, 0), (1, 0), (1, 1), (0, 1))]
         self._cube = np.array(cube)[: len(corner_of), : self.dimension]
         self._merge = np.eye(len(corners))[list(corner_of)]
+        self._places = self._cube[[corner_of.index(corner) for corner in corners]]
+        self.mirror = [corner_of[corner_of.index(c) ^ 1] for c in corners]  # x -> 1 - x
+
+    def cone(self, polygon: Face) -> float:
+        """The signed volume between the origin and a flat polygon of an undistorted solid."""
+        return sum(np.linalg.det(self._places[[polygon[0], *e]]) for e in _rim(polygon)) / 6
 
     def side_sign(self, face: Face, side: Face) -> int:
         if len(side) == 1:
@@ -119,6 +136,9 @@ class CollapsedCube(Shape):
         nodes, weights = simplex(1).quadrature(order)
         picks = np.array(list(product(range(order), repeat=self.dimension)))
         return nodes[picks, 0], weights[picks].prod(1)
+
+    def clamped(self, at: np.ndarray) -> np.ndarray:
+        return at.clip(0, 1 - 1e-9)  # the map is singular where corners merge
 
 
 def _rim(polygon: Face) -> list[Face]:

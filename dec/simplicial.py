@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from .complex import diagonal
 from .errors import InputError
 from .forms import Form
 from .frames import Frame, chunks, dot
+from .linear import diagonal
 from .mesh import Cells, Mesh
 from .numbering import Block, Faces, number_keys
 from .shapes import simplex
@@ -54,8 +54,8 @@ class SimplicialComplex(Mesh):
             return self.cells
         if k == 0:
             return np.arange(self.count(0))[:, None]
-        (block,) = self._parts
-        faces, cells = np.divmod(self._faces[k].owners, len(block))
+        (block,) = self.parts
+        faces, cells = np.divmod(self.faces[k].owners, len(block))
         return block.vertices[np.array(block.shape.faces[k])[faces], cells[:, None]]
 
     def _number(self) -> tuple[list[Block], list[Faces]]:
@@ -75,7 +75,7 @@ class SimplicialComplex(Mesh):
         return blocks, [*faces[:n], Faces(blocks, n, each, each, signs)]
 
     def _signatures(self, block: Block) -> np.ndarray:
-        return np.array([self._faces[max(self.dimension - 1, 0)].of(block)[0], block.vertices[-1]])
+        return np.array([self.faces[max(self.dimension - 1, 0)].of(block)[0], block.vertices[-1]])
 
     def _rebuilt(self, used: np.ndarray, blocks: dict[str, np.ndarray]) -> "SimplicialComplex":
         (cells,) = blocks.values()
@@ -87,9 +87,9 @@ class SimplicialComplex(Mesh):
         lengths = 1.0 if self._lengths is None else self._lengths(tails, heads)
         return np.broadcast_to(np.asarray(lengths, dtype=float), tails.shape)
 
-    def _corners(self, block: Block, cells: Cells) -> np.ndarray:
+    def corners(self, block: Block, cells: Cells) -> np.ndarray:
         if self.points.shape[1]:
-            return super()._corners(block, cells)
+            return super().corners(block, cells)
         # Each corner of an abstract cell is placed by its distances from those before it.
         vertices, n = block.vertices[:, cells], self.dimension
         corners = np.zeros((n + 1, n, vertices.shape[1]))
@@ -109,6 +109,9 @@ class SimplicialComplex(Mesh):
             return super()._barycentric_duals(k, material)
         shares = self.volumes(self.dimension) / (self.dimension + 1)
         return self._gathered(0, np.broadcast_to(shares * material, self.cells.T.shape))
+
+    def _definite_kind(self, k: int) -> str | None:
+        return "galerkin" if k else None
 
     def _consistent_star(self, k: int, kind: str | None, material: np.ndarray) -> sparse.csr_array:
         if kind is None and k == 1:
@@ -131,11 +134,11 @@ class SimplicialComplex(Mesh):
     @cached_property
     def _cell_weights(self) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's share (face, cell) of the cotangent 1-star and circumcentric (n-1)-star."""
-        (block,), n = self._parts, self.dimension
+        (block,), n = self.parts, self.dimension
         on_edges = np.empty((len(block.shape.faces[1]), len(block)))
         on_sides = on_edges if n == 2 else np.empty((n + 1, len(block)))
         for part in chunks(len(block)):
-            cells, volumes = _Simplices(self._corners(block, part)), self.volumes(n)[part]
+            cells, volumes = _Simplices(self.corners(block, part)), self.volumes(n)[part]
             for row, (i, j) in zip(on_edges, block.shape.faces[1], strict=True):
                 row[part] = -volumes * dot(cells.gradients[i, j - 1 :], cells.gradients[j, j - 1 :])
             if n != 2:  # a side's measure is n * volume * |gradient|
@@ -146,7 +149,7 @@ class SimplicialComplex(Mesh):
         self, k: int, shares: np.ndarray, material: np.ndarray | None = None
     ) -> np.ndarray:
         total = np.zeros(self.count(k))
-        for numbers, row in zip(self._faces[k].of(self._parts[0]), shares, strict=True):
+        for numbers, row in zip(self.faces[k].of(self.parts[0]), shares, strict=True):
             np.add.at(total, numbers, row if material is None else row * material)
         return total
 

@@ -3,9 +3,10 @@
 from itertools import product
 
 import numpy as np
+from scipy import sparse
 from scipy.spatial import ConvexHull, Delaunay
 
-from tonti.dec import SimplicialComplex, mesh_complex
+from tonti.dec import Cochain, CubicalComplex, Form, SimplicialComplex, mesh_complex
 
 CUBE = [(x, y, z) for z in (0, 1) for x, y in ((0, 0), (1, 0), (1, 1), (0, 1))]
 CUTS = {
@@ -53,7 +54,7 @@ def quads_and_triangles(n, jitter=0.2):
 
 
 def all_solids(n, jitter=0.15):
-    """Columns of wedges and of hexahedra; some hexahedra are pyramids, and one face is tetrahedra."""
+    """A column of wedges; the other boxes are hexahedra or pyramids, one of them cut in two."""
     points, boxes = lattice(n, 3, jitter)
     in_wedges, rest = boxes[:n], boxes[n:]
     wedges = in_wedges[:, CUTS["wedge"]].reshape(-1, 6)
@@ -143,3 +144,23 @@ WITH_BETTI = {
     ),
 }
 EVERY = UNIT_CUBES | {name: make for name, (make, _) in WITH_BETTI.items()}
+GRIDS = {
+    f"grid{n}": lambda n=n: CubicalComplex(*(np.linspace(0, 1, 3 + i) ** 1.5 for i in range(n)))
+    for n in (1, 2, 3)
+}
+
+
+def order(sizes, errors):
+    """The slope of the error against the cell size."""
+    return -np.polyfit(np.log(sizes), np.log(errors), 1)[0]
+
+
+def random_cochain(complex, k, seed=0):
+    return Cochain(complex, Form(k), np.random.default_rng(seed).standard_normal(complex.count(k)))
+
+
+def assert_close(actual, expected, tolerance=1e-10):
+    actual, expected = (x.toarray() if sparse.issparse(x) else x for x in (actual, expected))
+    np.testing.assert_allclose(
+        actual, expected, rtol=0, atol=tolerance * max(np.abs(expected).max(), 1)
+    )

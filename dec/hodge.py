@@ -1,0 +1,181 @@
+"""Harmonic forms, the Hodge decomposition, and the spectra of Hodge Laplacians."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import linalg, sparse
+from scipy.sparse.linalg import LinearOperator, eigsh
+
+from .cochain import Cochain
+from .complex import CellComplex
+from .errors import InputError
+from .forms import Form
+from .homology import Cohomology
+from .linear import Operator, inverse
+
+
+class Decomposition(NamedTuple):
+    """Orthogonal parts that sum to a cochain; `exact` is d of `potential`, for degrees above 0."""
+
+    exact: Cochain
+    coexact: Cochain
+    harmonic: Cochain
+    potential: Cochain | None
+
+
+def harmonic_forms(
+    complex: CellComplex,
+    k: int,
+    dirichlet: bool = False,
+    kind: str | None = None,
+    weights: ArrayLike | None = None,
+) -> list[Cochain]:
+    """An orthonormal basis of the k-cochains that are closed and orthogonal to all exact ones.
+
+    There are betti()[k] of them. With `dirichlet` they are zero on the boundary's cells.
+    """
+    space = _Space(complex, k, dirichlet, kind, weights)
+    return [space.cochain(column) for column in space.harmonic.T]
+
+
+def hodge_decomposition(
+    cochain: Cochain,
+    dirichlet: bool = False,
+    kind: str | None = None,
+    weights: ArrayLike | None = None,
+) -> Decomposition:
+    """Split a primal cochain into dα + δβ + h. With `dirichlet`, α and h are zero on the boundary.
+
+    Of the potentials α that give the exact part, this one is zero on a spanning tree's cells.
+    """
+    complex, k = cochain.primal("the Hodge decomposition")
+    space = _Space(complex, k, dirichlet, kind, weights)
+    load = (space.whole_mass @ cochain.values)[space.cells(k)]
+    harmonic = space.cochain(space.harmonic @ (space.harmonic.T @ load))
+    if k == 0:
+        return Decomposition(0 * cochain, cochain - harmonic, harmonic, None)
+    potential = space.cochain(space.potential(load), k - 1)
+    return Decomposition(potential.d(), cochain - potential.d() - harmonic, harmonic, potential)
+
+
+def spectrum(
+    complex: CellComplex, k: int, count: int, dirichlet: bool = False, kind: str | None = None
+) -> tuple[np.ndarray, list[Cochain]]:
+    """The `count` lowest eigenvalues of dδ + δd on k-cochains, and orthonormal eigenforms."""
+    space = _Space(complex, k, dirichlet, kind, None)
+    size, mass = len(space.cells(k)), space.mass(k)
+    if not 0 < count <= size:
+        raise InputError(f"there are {size} eigenvalues, so {count} cannot be found")
+    stiffness = 0 * mass
+    if k < complex.dimension:
+        stiffness = space.d(k).T @ space.mass(k + 1) @ space.d(k)
+    lower = space.mass(k - 1) if k else sparse.csr_array((0, 0))
+    coupling = mass @ space.d(k - 1) if k else sparse.csr_array((size, 0))
+    # A shift of the lowest eigenvalues' own size makes the mixed form quasi-definite.
+    shift = 1 / complex.volumes(complex.dimension).sum() ** (2 / max(complex.dimension, 1))
+    mixed = inverse(
+        sparse.block_array([[stiffness + shift * mass, coupling], [coupling.T, -lower]])
+    )
+    padding = np.zeros_like(lower.diagonal())
+
+    def resolvent(values: np.ndarray) -> np.ndarray:
+        return (mixed @ np.r_[values.ravel(), padding])[:size]
+
+    values, vectors = _lowest(resolvent, mass, count)
+    return values - shift, [space.cochain(column) for column in vectors.T]
+
+
+def _lowest(
+    resolvent: Callable[[np.ndarray], np.ndarray], mass: sparse.csr_array, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest eigenpairs of a positive definite pencil, from the inverse of its stiffness."""
+    size = len(mass.diagonal())
+    wanted = 2 * count + 10  # spare ones, lest Lanczos miss copies of a multiple eigenvalue
+    if 3 * wanted > size:
+        dense = mass.toarray()
+        reciprocals, vectors = linalg.eigh(dense @ np.array([*map(resolvent, dense)]), dense)
+        return 1 / reciprocals[::-1][:count], vectors[:, ::-1][:, :count]
+    action: dict[str, Any] = {"matvec": resolvent}
+    operator = LinearOperator(shape=(size, size), dtype=float, **action)
+    start = np.random.default_rng(0).standard_normal(size)
+    values, vectors = eigsh(operator, wanted, mass, sigma=0, OPinv=operator, v0=start)
+    order = np.argsort(values)[:count]
+    return values[order], vectors[:, order]
+
+
+class _Space:
+    """The k-cochains, or those that are zero on the boundary, with an inner product."""
+
+    def __init__(
+        self,
+        complex: CellComplex,
+        k: int,
+        dirichlet: bool,
+        kind: str | None,
+        weights: ArrayLike | None,
+    ) -> None:
+        self.complex, self.k, self.dirichlet = complex, Form(k).site(complex.dimension), dirichlet
+        self.kind, self.weights = kind, weights
+
+    def cells(self, k: int) -> np.ndarray:
+        return np.flatnonzero(~(self.complex.on_boundary(k) & self.dirichlet))
+
+    def cochain(self, values: np.ndarray, k: int | None = None) -> Cochain:
+        k = self.k if k is None else k
+        whole = np.zeros(self.complex.count(k), values.dtype)
+        whole[self.cells(k)] = values
+        return Cochain(self.complex, Form(k), whole)
+
+    def d(self, k: int) -> sparse.csr_array:
+        return self.complex.d(k)[self.cells(k + 1)][:, self.cells(k)]
+
+    @cached_property
+    def whole_mass(self) -> sparse.csr_array:
+        return self._definite(self.k)
+
+    def mass(self, k: int) -> sparse.csr_array:
+        whole = self.whole_mass if k == self.k else self._definite(k)
+        return whole[self.cells(k)][:, self.cells(k)]
+
+    def _definite(self, k: int) -> sparse.csr_array:
+        mass = self.complex.inner_product(k, self.kind, self.weights)
+        if (mass.diagonal() <= 0).any():
+            raise InputError(
+                f"the star of {k}-cochains is not positive, so it is no inner product: "
+                "use the default kind, positive weights, and no points outside the cells"
+            )
+        return mass
+
+    @cached_property
+    def cohomology(self) -> Cohomology:
+        if not self.dirichlet:
+            return self.complex.cohomology
+        degrees = range(self.complex.dimension + 1)
+        return Cohomology([len(self.cells(k)) for k in degrees], [self.d(k) for k in degrees[:-1]])
+
+    @cached_property
+    def _gauged(self) -> tuple[np.ndarray, sparse.csr_array, Operator]:
+        """Independent columns of d, on which the normal equations are positive definite."""
+        columns = np.sort(self.cohomology.lower[self.k - 1])
+        d = self.d(self.k - 1)[:, columns]
+        return columns, d, inverse(d.T @ self.mass(self.k) @ d)
+
+    def potential(self, load: np.ndarray) -> np.ndarray:
+        """The cochains whose coboundaries are nearest to those with `load` = mass @ values."""
+        columns, d, solver = self._gauged
+        potential = np.zeros((len(self.cells(self.k - 1)), *load.shape[1:]), load.dtype)
+        potential[columns] = solver @ (d.T @ load)
+        return potential
+
+    @cached_property
+    def harmonic(self) -> np.ndarray:
+        basis, mass = self.cohomology.cocycles(self.k), self.mass(self.k)
+        for _ in range(2 if basis.size else 0):  # the second pass removes the first's rounding
+            if self.k:
+                basis = basis - self.d(self.k - 1) @ self.potential(mass @ basis)
+            factor = np.linalg.cholesky(basis.T @ (mass @ basis))
+            basis = np.linalg.solve(factor, basis.T).T
+        return basis
