@@ -1,6 +1,7 @@
 """All d and stars of a Delaunay mesh against libigl's edges, cotmatrix and massmatrix.
 
-Each build runs in a fresh process, in turns, and the best time and peak memory are compared.
+The libraries take turns in fresh processes. Compared are the best time, and the peak memory of a
+first build.
 """
 
 import argparse
@@ -47,9 +48,15 @@ def peak_megabytes():
 
 def cost(build, folder, kind):
     points, cells = np.load(folder / "points.npy"), np.load(folder / "cells.npy")
-    memory, start = peak_megabytes(), time.perf_counter()
-    _operators = build(points, cells, kind)
-    return time.perf_counter() - start, peak_megabytes() - memory
+    memory, times = peak_megabytes(), []
+    for _ in range(3):
+        start = time.perf_counter()
+        operators = build(points, cells, kind)
+        times.append(time.perf_counter() - start)
+        del operators
+        if len(times) == 1:
+            memory = peak_megabytes() - memory
+    return min(times), memory
 
 
 def disagreement(folder):
@@ -68,7 +75,7 @@ def isolated(function, *arguments):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cells", type=int, default=10**6)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--kind", choices=["circumcentric", "barycentric", "galerkin"])
     options, met = parser.parse_args(), True
     for dimension, name in ((2, "triangles"), (3, "tetrahedra")):

@@ -9,6 +9,9 @@ import numpy as np
 CHUNK = 1 << 13
 """Cells handled at once, so that a step's temporaries stay in cache."""
 
+LONG_CHUNK = 1 << 15
+"""The same for steps that have few temporaries."""
+
 
 def chunks(count: int, size: int = CHUNK) -> Iterator[slice]:
     """Slices that cover `count` items."""

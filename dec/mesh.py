@@ -15,7 +15,7 @@ from .errors import InputError
 from .forms import Form
 from .frames import Frame, chunks, minors
 from .linear import diagonal, index_type
-from .numbering import Block, Faces, coboundary, number_tuples
+from .numbering import Block, Faces, coboundary, number_keys, tuple_keys
 from .orientation import consistent_signs
 from .shapes import Shape, shape_named
 
@@ -50,7 +50,7 @@ class Mesh(CellComplex):
         self.dimension = shape_named(next(iter(self.blocks))).dimension
         self.parts, self.faces = self._number()
         self._coboundaries: dict[int, sparse.csr_array] = {}
-        self._volumes = {0: np.ones(len(self.points)), self.dimension: self._checked_volumes()}
+        self._volumes = {self.dimension: self._checked_volumes()}
         self._refuse_repeated_cells()
 
     @abstractmethod
@@ -76,8 +76,8 @@ class Mesh(CellComplex):
 
     def volumes(self, k: int) -> np.ndarray:
         if k not in self._volumes:
-            volumes = np.empty(self.count(k))
-            for patch in self.patches(k):
+            volumes = np.ones(self.count(k))
+            for patch in self.patches(k) if k else ():
                 volumes[patch.numbers] = elements.measure(patch.shape, patch.corners)
             self._volumes[k] = volumes
         return self._volumes[k]
@@ -251,15 +251,17 @@ class Mesh(CellComplex):
 
     def _refuse_repeated_cells(self) -> None:
         for block in self.parts:
-            numbers, first = number_tuples(self._signatures(block))
-            if len(first) < len(block):
+            keys = tuple_keys(self._signatures(block))
+            keys.sort()
+            if (keys[1:] == keys[:-1]).any():
+                numbers, first = number_keys(tuple_keys(self._signatures(block)))
                 cell = np.flatnonzero(first[numbers] != np.arange(len(block)))[0]
                 name = block.shape.name
                 raise InputError(f"{name} {cell} repeats {name} {first[numbers[cell]]}")
 
-    def _signatures(self, block: Block) -> np.ndarray:
+    def _signatures(self, block: Block) -> list[np.ndarray]:
         """Tuples (entry, cell) that are equal only for cells on the same vertices."""
-        return np.sort(block.vertices, axis=0)
+        return list(np.sort(block.vertices, axis=0))
 
 
 def _checked_points(points: ArrayLike) -> np.ndarray:

@@ -9,7 +9,7 @@ from scipy import sparse
 from . import elements
 from .errors import InputError
 from .mesh import Mesh
-from .numbering import Block, Faces, number_tuples
+from .numbering import Block, Faces, number_keys, tuple_keys
 from .shapes import shape_named
 from .simplicial import SimplicialComplex
 
@@ -46,7 +46,7 @@ class MixedComplex(Mesh):
                 _canonical(b.vertices[list(f)], 2 * k) for b in blocks for f in b.shape.faces[k]
             ]
             tuples, signs = (np.concatenate(each, axis=-1) for each in zip(*runs, strict=True))
-            faces.append(Faces(blocks, k, *number_tuples(tuples), signs))
+            faces.append(Faces(blocks, k, *number_keys(tuple_keys(list(tuples))), signs))
         return blocks, [*faces, Faces(blocks, self.dimension, np.arange(count), np.arange(count))]
 
     def _rebuilt(self, used: np.ndarray, blocks: dict[str, np.ndarray]) -> Mesh:

@@ -7,11 +7,9 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from .frames import chunks
+from .frames import LONG_CHUNK, chunks
 from .linear import index_type
 from .shapes import Shape
-
-_LONG_CHUNK = 1 << 16
 
 
 def number_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -23,12 +21,12 @@ def number_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if int(keys.max()).bit_length() + bits > 63:
         _, first, ranks = np.unique(keys, return_index=True, return_inverse=True)
         return ranks.astype(index), first.astype(index)
-    for part in chunks(len(keys), _LONG_CHUNK):
+    for part in chunks(len(keys), LONG_CHUNK):
         keys[part] <<= bits
         keys[part] |= np.arange(part.start, part.stop)
     keys.sort()
     ranks, firsts, previous, rank = np.empty(len(keys), index), [], -1, -1
-    for part in chunks(len(keys), _LONG_CHUNK):
+    for part in chunks(len(keys), LONG_CHUNK):
         values, positions = keys[part] >> bits, keys[part] & ((1 << bits) - 1)
         fresh = np.r_[values[0] != previous, values[1:] != values[:-1]]
         sorted_ranks = np.cumsum(fresh, dtype=index) + rank
@@ -38,12 +36,16 @@ def number_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return ranks, np.concatenate(firsts)
 
 
-def number_tuples(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`number_keys` for tuples (entry, tuple) of non-negative integers, in lexicographic order."""
-    keys, base = columns[0].astype(np.int64), int(columns.max()) + 1
-    for n, column in enumerate(columns[1:]):
-        keys = (number_keys(keys)[0].astype(np.int64) if n else keys) * base + column
-    return number_keys(keys)
+def tuple_keys(columns: Sequence[np.ndarray]) -> np.ndarray:
+    """Integers that sort as the tuples of non-negative integers in `columns` do."""
+    keys = columns[0].astype(np.int64)
+    for column in columns[1:]:
+        base = int(column.max()) + 1
+        if (int(keys.max()) + 1) * base * len(keys) >= 2**62:
+            keys = number_keys(keys)[0].astype(np.int64)
+        keys *= base
+        keys += column
+    return keys
 
 
 @dataclass(frozen=True)
@@ -114,16 +116,18 @@ def coboundary(sides: Faces, faces: Faces, side_count: int) -> sparse.csr_array:
     count = len(faces.owners)
     index = index_type(max(count * width, side_count))
     columns, values = np.empty((count, width), index), np.empty((count, width))
-    for part in chunks(count):
-        owners = faces.owners[part]
-        kinds = (owners >= starts[1:, None]).sum(0)
-        slots = offsets.take(kinds, 0) + owners[:, None]
-        columns[part] = sides.numbers.take(slots)
-        values[part] = coefficients.take(kinds, 0)
-        if sides.signs is not None:
-            values[part] *= sides.signs.take(slots)
-        if faces.signs is not None:
-            values[part] *= faces.signs.take(owners)[:, None]
+    for part in chunks(count, LONG_CHUNK):
+        owners, kinds = faces.owners[part], np.zeros(part.stop - part.start, np.uint16)
+        for start in starts[1:].tolist():
+            kinds += owners >= start
+        kinds = kinds.astype(np.intp)
+        turns = None if faces.signs is None else faces.signs.take(owners)
+        for j in range(width):
+            slots, entries = offsets[:, j].take(kinds) + owners, coefficients[:, j].take(kinds)
+            if sides.signs is not None:
+                entries *= sides.signs.take(slots)
+            columns[part, j] = sides.numbers.take(slots)
+            values[part, j] = entries if turns is None else entries * turns
     pointers = np.arange(0, count * width + 1, width, dtype=index)
     matrix = sparse.csr_array((values.ravel(), columns.ravel(), pointers), (count, side_count))
     if not coefficients.all():

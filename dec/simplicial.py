@@ -1,7 +1,6 @@
 """Simplicial complexes of any dimension, embedded or abstract."""
 
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +8,7 @@ from scipy import sparse
 
 from .errors import InputError
 from .forms import Form
-from .frames import Frame, chunks, dot
+from .frames import LONG_CHUNK, Frame, chunks, dot
 from .linear import diagonal
 from .mesh import Cells, Mesh
 from .numbering import Block, Faces, number_keys
@@ -74,8 +73,8 @@ class SimplicialComplex(Mesh):
         each = np.arange(count, dtype=vertices.dtype)
         return blocks, [*faces[:n], Faces(blocks, n, each, each, signs)]
 
-    def _signatures(self, block: Block) -> np.ndarray:
-        return np.array([self.faces[max(self.dimension - 1, 0)].of(block)[0], block.vertices[-1]])
+    def _signatures(self, block: Block) -> list[np.ndarray]:
+        return [self.faces[max(self.dimension - 1, 0)].of(block)[0], block.vertices[-1]]
 
     def _rebuilt(self, used: np.ndarray, blocks: dict[str, np.ndarray]) -> "SimplicialComplex":
         (cells,) = blocks.values()
@@ -107,17 +106,17 @@ class SimplicialComplex(Mesh):
     def _barycentric_duals(self, k: int, material: np.ndarray) -> np.ndarray:
         if k:
             return super()._barycentric_duals(k, material)
-        shares = self.volumes(self.dimension) / (self.dimension + 1)
-        return self._gathered(0, np.broadcast_to(shares * material, self.cells.T.shape))
+        volumes, corners = self.volumes(self.dimension), self.dimension + 1
+        return self._gathered(0, lambda cells: [volumes[cells] / corners] * corners, material)
 
     def _definite_kind(self, k: int) -> str | None:
         return "galerkin" if k else None
 
     def _consistent_star(self, k: int, kind: str | None, material: np.ndarray) -> sparse.csr_array:
         if kind is None and k == 1:
-            return diagonal(self._gathered(1, self._cell_weights[0], material))
+            return diagonal(self._gathered(1, self._cotangents, material))
         if k == self.dimension - 1:
-            return diagonal(self._gathered(k, self._cell_weights[1], material))
+            return diagonal(self._gathered(k, self._side_ratios, material))
         return diagonal(self._circumcentric_duals(k, material) / self.volumes(k))
 
     def _circumcentric_duals(self, k: int, material: np.ndarray) -> np.ndarray:
@@ -131,26 +130,29 @@ class SimplicialComplex(Mesh):
         cones = heights * self._circumcentric_duals(k + 1, material)[:, None]
         return np.bincount(self.d(k).indices, cones.ravel(), self.count(k)) / (self.dimension - k)
 
-    @cached_property
-    def _cell_weights(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each cell's share (face, cell) of the cotangent 1-star and circumcentric (n-1)-star."""
-        (block,), n = self.parts, self.dimension
-        on_edges = np.empty((len(block.shape.faces[1]), len(block)))
-        on_sides = on_edges if n == 2 else np.empty((n + 1, len(block)))
-        for part in chunks(len(block)):
-            cells, volumes = _Simplices(self.corners(block, part)), self.volumes(n)[part]
-            for row, (i, j) in zip(on_edges, block.shape.faces[1], strict=True):
-                row[part] = -volumes * dot(cells.gradients[i, j - 1 :], cells.gradients[j, j - 1 :])
-            if n != 2:  # a side's measure is n * volume * |gradient|
-                on_sides[::-1, part] = cells.circumcentre() / (cells.steepness() * (n * volumes))
-        return on_edges, on_sides
+    def _cotangents(self, cells: slice) -> Iterable[np.ndarray]:
+        """Each cell's linear-element stiffness between the ends of each edge, negated."""
+        (block,), volumes = self.parts, -self.volumes(self.dimension)[cells]
+        slopes = _Simplices(self.corners(block, cells)).gradients
+        return (
+            volumes * dot(slopes[i, j - 1 :], slopes[j, j - 1 :]) for i, j in block.shape.faces[1]
+        )
+
+    def _side_ratios(self, cells: slice) -> Iterable[np.ndarray]:
+        """The circumcentre's height over each side, by the side's measure n·volume·|gradient|."""
+        simplices, n = _Simplices(self.corners(self.parts[0], cells)), self.dimension
+        return (simplices.circumcentre() / (simplices.steepness() * (n * self.volumes(n)[cells])))[
+            ::-1
+        ]
 
     def _gathered(
-        self, k: int, shares: np.ndarray, material: np.ndarray | None = None
+        self, k: int, shares: Callable[[slice], Iterable[np.ndarray]], material: np.ndarray
     ) -> np.ndarray:
-        total = np.zeros(self.count(k))
-        for numbers, row in zip(self.faces[k].of(self.parts[0]), shares, strict=True):
-            np.add.at(total, numbers, row if material is None else row * material)
+        """The sums over each k-face of its cells' `shares` (face, cell)."""
+        total, faces = np.zeros(self.count(k)), self.faces[k].of(self.parts[0])
+        for cells in chunks(len(material)):
+            for numbers, share in zip(faces[:, cells], shares(cells), strict=True):
+                np.add.at(total, numbers, share * material[cells])
         return total
 
 
@@ -176,10 +178,13 @@ class _Simplices:
 
 def _sorted_with_parity(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's vertices (corner, cell) in increasing order, and the sign of that permutation."""
-    vertices, odd = cells.T.copy(), np.zeros(len(cells), bool)
-    for end in range(1, len(vertices)):
-        for i in range(end, 0, -1):
-            left, right = vertices[i - 1], vertices[i]
-            odd ^= left > right
-            left[:], right[:] = np.minimum(left, right), np.maximum(left, right)
+    vertices, odd = np.empty(cells.T.shape, cells.dtype), np.zeros(len(cells), bool)
+    for part in chunks(len(cells), LONG_CHUNK):
+        rows = list(cells[part].T.copy())
+        for end in range(1, len(rows)):
+            for i in range(end, 0, -1):
+                left, right = rows[i - 1 : i + 1]
+                odd[part] ^= left > right
+                rows[i - 1 : i + 1] = np.minimum(left, right), np.maximum(left, right)
+        vertices[:, part] = rows
     return vertices, 1 - 2 * odd.astype(np.int8)
