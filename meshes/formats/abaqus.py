@@ -143,9 +143,13 @@ def _elements(name: str, rows: _Rows) -> tuple[str, np.ndarray]:
     for pattern, kinds in _FAMILIES:
         if (match := re.match(pattern, name)) and (size := int(match[1])) in kinds:
             flat = np.array([word for row in rows for word in row], np.int64)
-            if len(flat) % (size + 1):
+            # Gmsh gives some quadratic cells the name of the linear one.
+            width = size + 1
+            if len(rows[0]) > width:
+                width = len(rows[0]) + sum(len(row) for row in rows[1:2] if len(row) < len(rows[0]))
+            if len(flat) % width:
                 raise InputError(f"it is incomplete: a {name} element lacks some of its nodes")
-            return kinds[size], flat.reshape(-1, size + 1)
+            return kinds[size], flat.reshape(-1, width)
     raise InputError(f"cells of type {name} are not supported")
 
 

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...dec.numbering import number_tuples
 from .model import Cells
 
 
@@ -78,7 +77,12 @@ def ragged_blocks(
 
 def row_labels(rows: np.ndarray) -> np.ndarray:
     """Numbers from 0 that are equal where rows hold the same integers, in any order."""
-    return number_tuples(np.sort(rows, axis=1).T)[0] if len(rows) else np.empty(0, int)
+    labels, base = np.zeros(len(rows), np.int64), int(rows.max(initial=0)) + 1
+    for column in np.sort(rows, axis=1).T:
+        if (int(labels.max(initial=0)) + 1) * base >= 2**63:
+            labels = np.unique(labels, return_inverse=True)[1]
+        labels = labels * base + column
+    return np.unique(labels, return_inverse=True)[1]
 
 
 def lattice_cells(shape: tuple[int, ...]) -> Cells:

@@ -1,5 +1,6 @@
 """Whatever goes wrong in a reader, as one line that names the file and the cause."""
 
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,8 +38,8 @@ def _cause(error: BaseException) -> str:
     text = " ".join("".join(c if c.isprintable() else " " for c in str(error)).split())
     if isinstance(error, InputError):
         return text[:300]
-    if isinstance(error, OSError) and error.strerror:
-        return error.strerror.splitlines()[0].lower()
+    if isinstance(error, OSError) and error.errno:
+        return os.strerror(error.errno).lower()
     if isinstance(error, ParseError) and errors.messages[error.code] in _EARLY_ENDS:
         return str(truncated("its XML ends early"))
     if isinstance(error, MemoryError):

@@ -1,4 +1,4 @@
-"""Gmsh's formats 2 and 4.1, as text or binary, with physical groups and every step of a view.
+"""Gmsh's formats 2 and 4, as text or binary, with physical groups and every step of a view.
 
 meshio fails when only some entities have a group, and keeps only a view's last step.
 """
@@ -63,8 +63,7 @@ class _Reader:
         line, _, probe = header.partition(b"\n")
         version, binary, size = line.decode().split()
         self.old = float(version) < 3
-        if not self.old and float(version) < 4.1:
-            raise InputError(f"Gmsh's format {version} is not supported; save it as 4.1 or 2.2")
+        self.interim = not self.old and float(version) < 4.1
         self.order = ("<" if probe.startswith(b"\1") else ">") if binary == "1" else None
         self.size = f"u{size}"
         self.nodes: list[tuple[np.ndarray, np.ndarray]] = []
@@ -87,7 +86,7 @@ class _Reader:
             read(Numbers(body, self.order, f"${name}"), int(count))
         elif name in ("Nodes", "Elements"):
             numbers = Numbers(body, self.order, f"${name}")
-            for _ in range(numbers.take(4, self.size)[0]):
+            for _ in range(numbers.take(2 if self.interim else 4, self.size)[0]):
                 (self._node_block if name == "Nodes" else self._element_block)(numbers)
         elif name in ("Entities", "PartitionedEntities"):
             self._entities(Numbers(body, self.order, f"${name}"), name != "Entities")
@@ -106,21 +105,30 @@ class _Reader:
                 if partitioned:
                     numbers.take(2, "i4")
                     listed()
-                numbers.take(6 if dimension else 3, "f8")
+                numbers.take(6 if dimension or self.interim else 3, "f8")
                 self.groups[dimension, tag] = np.abs(listed())
                 if dimension:
                     listed()
 
+    def _block_header(self, numbers: Numbers) -> tuple[int, int, int, int]:
+        """An entity's dimension and tag, a code for its rows, and their count."""
+        first, second, code = numbers.take(3, "i4").tolist()
+        dimension, entity = (second, first) if self.interim else (first, second)
+        return dimension, entity, code, numbers.one(self.size)
+
     def _node_block(self, numbers: Numbers) -> None:
-        dimension, _, parametric = numbers.take(3, "i4")
-        labels = numbers.take(numbers.one(self.size), self.size)
-        (coordinates,) = numbers.table(len(labels), (3 + parametric * dimension, "f8"))
-        self.nodes.append((labels, coordinates[:, :3]))
+        dimension, _, parametric, count = self._block_header(numbers)
+        position = 3 + parametric * dimension, "f8"
+        if self.interim:
+            labels, coordinates = numbers.table(count, (1, "i4"), position)
+        else:
+            labels, (coordinates,) = numbers.take(count, self.size), numbers.table(count, position)
+        self.nodes.append((labels.ravel(), coordinates[:, :3]))
 
     def _element_block(self, numbers: Numbers) -> None:
-        dimension, entity, code = numbers.take(3, "i4").tolist()
+        dimension, entity, code, count = self._block_header(numbers)
         kind, size = _element_type(code)
-        (rows,) = numbers.table(numbers.one(self.size), (1 + size, self.size))
+        (rows,) = numbers.table(count, (1 + size, "i4" if self.interim else self.size))
         groups = self.groups.get((dimension, entity), np.empty(0))
         # An entity in several groups is listed once for each, as in the older format.
         for group in groups if len(groups) else [0]:

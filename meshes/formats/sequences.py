@@ -6,6 +6,8 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from ...dec import InputError
 
 _NUMBER = re.compile(r"(\d+(?:\.\d+)?(?:e[-+]\d+)?)")
@@ -51,16 +53,25 @@ def _pattern(file: Path) -> str:
 
 
 def numbered(files: list[Path]) -> list[tuple[float, Path]]:
-    """Files by the one number in which their names differ, else as they were given."""
-    if len({_pattern(file) for file in files}) == 1:
-        columns = zip(*(map(float, _NUMBER.findall(str(file))) for file in files), strict=True)
-        varying = [column for column in columns if len(set(column)) > 1]
-        for column in varying:
-            if len(set(column)) == len(files):
-                return sorted(zip(column, files, strict=True))
-        if varying:
-            raise InputError(
-                "the files' names count more than one thing, such as piece and step; "
-                "read the .pvd or .pvtu files that list them"
-            )
-    return list(enumerate(files))
+    """Files by the number in which their names differ, else as they were given."""
+    if len({_pattern(file) for file in files}) > 1:
+        return list(enumerate(files))
+    # In run1.10.vtu the number may be 1.1 or 10, and the reading with even steps is likelier.
+    readings = [
+        column
+        for number in (_NUMBER, re.compile(r"\d+"))
+        for column in zip(*(map(float, number.findall(str(f))) for f in files), strict=False)
+        if len(set(column)) == len(files)
+    ]
+    if not readings:
+        raise InputError(
+            "the files' names repeat a number or count two things, such as piece and step; "
+            "read the .pvd or .pvtu files that list them"
+        )
+    numbers = min(readings, key=_uneven)
+    return sorted(zip(numbers, files, strict=True))
+
+
+def _uneven(numbers: tuple[float, ...]) -> bool:
+    steps = np.diff(sorted(numbers))
+    return bool(np.ptp(steps) > 1e-6 * steps.max())

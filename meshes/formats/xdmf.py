@@ -2,6 +2,7 @@
 
 import re
 from contextlib import ExitStack
+from math import comb
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -96,17 +97,38 @@ class _Grids:
         piece = Piece(points, cells)
         for field in self.document.children(grid, "Attribute"):
             name, centre = field.get("Name", "u"), attribute(field, "Center") or "node"
+            values = self.document.arrays(field)[0]
+            if attribute(field, "ItemType") == "finiteelementfunction":
+                centre, values = self._checkpoint(field, piece)
             if centre not in ("node", "cell"):
                 piece.notes.append(f"left out {name!r}, which is on neither points nor cells")
                 continue
             fields = piece.point_fields if centre == "node" else piece.cell_fields
             count = len(points) if centre == "node" else piece.cell_count
-            values = _by_row(name, self.document.arrays(field)[0], count)
+            values = _by_row(name, values, count)
             values = values[order] if centre == "cell" and len(order) else values
             fields[unused_name(name, fields)] = values[None]
         if self.document.children(grid, "Set"):
             piece.notes.append("left out the sets")
         return piece
+
+    def _checkpoint(self, field: Element, piece: Piece) -> tuple[str, np.ndarray]:
+        """A DOLFIN function, whose values are listed by cell: each component's, corners first."""
+        dofs, vector, _, rows = (array.ravel() for array in self.document.arrays(field))
+        family, degree = attribute(field, "ElementFamily"), attribute(field, "ElementDegree")
+        ((kind, nodes),) = piece.cells
+        rows, values = rows.astype(int), vector[dofs.astype(int)].reshape(len(rows), -1)
+        if (family, degree) == ("dg", "0"):
+            return "cell", values[np.argsort(rows)]
+        if family != "cg" or kind not in ("polyline", "triangle", "tetra"):
+            return "other", values
+        corners = nodes.shape[1]
+        values = values.reshape(len(rows), -1, comb(corners - 1 + int(degree), int(degree)))
+        on_points = np.full((len(piece.points), values.shape[1]), np.nan)
+        on_points[nodes[rows]] = values[:, :, :corners].swapaxes(1, 2)
+        if degree != "1":
+            piece.notes.append(f"kept only the corner values of {field.get('Name')!r}")
+        return "node", on_points
 
     def _mesh(self, topology: Element, geometry: Element) -> tuple[np.ndarray, Cells, np.ndarray]:
         """Points, cells, and the cells' numbers in the file if their order has changed."""
