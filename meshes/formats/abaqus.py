@@ -72,7 +72,7 @@ def read_abaqus(path: Path) -> Piece:
     placed = [(part, placement) for part, placement in placed if part.blocks]
     piece = join([_placed(*instance) for instance in placed])
     # Parts that touch are separate bodies unless they are tied.
-    piece.partitions, piece.notes = piece.partitions if tied else None, notes
+    piece.separate, piece.notes = not tied, notes
     tag_by_sets(piece, _regions([part for part, _ in placed]))
     return piece
 

@@ -40,6 +40,7 @@ class Piece:
     """Cells of any dimension and order, corners first, with fields laid out as in `MeshFile`.
 
     `partitions` numbers the part of the file that each point came from, if there were several.
+    `separate` says that coincident points are meant to be different points.
     """
 
     points: np.ndarray
@@ -50,6 +51,7 @@ class Piece:
     tag_names: dict[int, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     partitions: np.ndarray | None = None
+    separate: bool = False
 
     @property
     def cell_count(self) -> int:

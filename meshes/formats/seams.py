@@ -29,7 +29,9 @@ def representatives(piece: Piece) -> np.ndarray:
     if np.array_equal(places, own):
         return own
     ids = piece.point_fields.get(POINT_IDS)
-    if _is_soup(piece):
+    if piece.separate:
+        merged, where = own, ""
+    elif _is_soup(piece):
         merged, where = places, "that separate cells repeat"
     elif ids is not None and (shared := _by_id(ids[0].ravel(), places)) is not None:
         merged, where = shared, "with the same global number"

@@ -42,9 +42,13 @@ def _steps(reader: Any, index: int, count: int) -> Iterator[Piece]:
 
 
 def _piece(reader: Any, index: int = 0, count: int = 1) -> Piece:
-    with _complaints_raised():
+    with _complaints_raised() as repeated:
         reader.UpdatePiece(index, count, 0)
-    return from_pyvista(reader.GetOutputDataObject(0))
+    piece = from_pyvista(reader.GetOutputDataObject(0))
+    # In a file with steps, each step's array has the same name.
+    if not getattr(reader, "GetNumberOfTimeSteps", int)():
+        piece.notes += [f"left out a second array named {name!r}" for name in repeated]
+    return piece
 
 
 def read_vtk_legacy(path: Path) -> Piece:
@@ -59,19 +63,25 @@ def read_vtk_legacy(path: Path) -> Piece:
 
 
 @contextmanager
-def _complaints_raised() -> Iterator[None]:
-    """VTK prints its errors, and carries on with what it has read so far."""
+def _complaints_raised() -> Iterator[list[str]]:
+    """VTK prints its errors, and carries on with what it has read so far.
+
+    The list receives the names of repeated arrays, the one complaint that is no damage.
+    """
     import pyvista
     from vtkmodules.vtkCommonCore import vtkOutputWindow, vtkStringOutputWindow
 
+    repeated: list[str] = []
     previous, window = vtkOutputWindow.GetInstance(), vtkStringOutputWindow()
     vtkOutputWindow.SetInstance(window)
     try:
         with pyvista.vtk_verbosity("off"):
-            yield
+            yield repeated
     finally:
         vtkOutputWindow.SetInstance(previous)
-    if output := window.GetOutput():
-        lines = [line for line in str(output).splitlines() if line and ", line " not in line]
-        detail = re.sub(r"vtk\w+ \(\w+\): ", "", [*lines, ""][0])
-        raise InputError(f"it is damaged or incomplete ({detail[:150]})")
+    for line in window.GetOutput().splitlines():
+        if match := re.search(r"array named (.*) already exists", line):
+            repeated.append(match[1])
+        elif line and not re.search(r", line \d+$", line):
+            detail = re.sub(r"vtk\w+ \(\w+\): ", "", line)
+            raise InputError(f"it is damaged or incomplete ({detail[:150]})")

@@ -3,6 +3,7 @@
 import os
 from base64 import b64encode
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
@@ -22,17 +23,24 @@ _VTK_TYPES = {"f": "Float64", "i": "Int64", "u": "UInt8"}
 
 
 def write_mesh(path: str | os.PathLike[str], mesh_file: MeshFile) -> None:
-    """Write every step and field to one .vtu file, or to an .xdmf file and an .h5 beside it."""
+    """Write every step and field, in the format that the suffix names.
+
+    A .vtu file holds everything itself. An .xdmf file has its arrays in an .h5 file beside it, and
+    a .pvd file a .vtu file for each step in a folder of its name.
+    """
     path = Path(path)
     with reported(f"write {path.name}"):
-        writer = {".vtu": _vtu, ".xdmf": _xdmf, ".xmf": _xdmf}.get(path.suffix.lower())
+        writer = {".vtu": _vtu, ".pvd": _pvd, ".xdmf": _xdmf}.get(path.suffix.lower())
         if writer is None:
-            raise InputError("meshes are written as .vtu or .xdmf")
+            raise InputError("meshes are written as .vtu, .pvd or .xdmf")
         piece = _as_stored(mesh_file)
         check(piece)
-        root = writer(path, piece)
-        indent(root)
-        ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
+        _save(path, writer(path, piece))
+
+
+def _save(path: Path, root: Element) -> None:
+    indent(root)
+    ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
 
 
 def _as_stored(mesh: MeshFile) -> Piece:
@@ -101,6 +109,28 @@ def _vtu(_: Path, piece: Piece) -> Element:
             for index, values in enumerate(steps):
                 add_array(data, name, values, **({"TimeStep": index} if len(steps) > 1 else {}))
     return root
+
+
+def _pvd(path: Path, piece: Piece) -> Element:
+    root = Element("VTKFile", type="Collection", version="1.0")
+    listing, folder = _add(root, "Collection"), path.with_suffix("")
+    folder.mkdir(exist_ok=True)
+    for step, frame in enumerate(_frames(piece)):
+        name = f"{path.stem}_{step}.vtu"
+        _save(folder / name, _vtu(folder / name, frame))
+        time = {"timestep": frame.times[0]} if len(frame.times) else {}
+        _add(listing, "DataSet", file=f"{folder.name}/{name}", **time)
+    return root
+
+
+def _frames(piece: Piece) -> Iterator[Piece]:
+    for step in range(max(len(piece.times), 1)):
+        on_points, on_cells = (
+            {name: steps[None, min(step, len(steps) - 1)] for name, steps in fields.items()}
+            for fields in (piece.point_fields, piece.cell_fields)
+        )
+        times = piece.times[step : step + 1]
+        yield replace(piece, times=times, point_fields=on_points, cell_fields=on_cells)
 
 
 def _xdmf(path: Path, piece: Piece) -> Element:
