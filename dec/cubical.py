@@ -34,6 +34,8 @@ class CubicalComplex(CellComplex):
         self.coordinates = tuple(np.asarray(axis, dtype=float) for axis in coordinates)
         if not all(x.ndim == 1 and len(x) > 1 and (np.diff(x) > 0).all() for x in self.coordinates):
             raise InputError("each axis needs at least two strictly increasing coordinates")
+        if not all(np.isfinite(x).all() for x in self.coordinates):
+            raise InputError("coordinates must be finite")
         self.dimension = len(self.coordinates)
         if np.shape(periodic) not in ((), (self.dimension,)):
             raise InputError(

@@ -41,6 +41,11 @@ class Graph(CellComplex):
     def volumes(self, k: int) -> np.ndarray:
         return self._lengths if Form(k).site(1) else np.ones(self._nodes)
 
+    def on_boundary(self, k: int) -> np.ndarray:
+        if Form(k).site(1):
+            return np.zeros(len(self.edges), bool)
+        return np.bincount(self.edges.ravel(), minlength=self._nodes) == 1  # a loop counts twice
+
     def cycle_basis(self) -> sparse.csr_array:
         """Signed rows (cycle, edge): each edge outside a breadth-first forest, closed within it."""
         depths, branches = self._forest()

@@ -51,6 +51,7 @@ class Mesh(CellComplex):
         self.parts, self.faces = self._number()
         self._coboundaries: dict[int, sparse.csr_array] = {}
         self._volumes = {self.dimension: self._checked_volumes()}
+        self._uniform = np.broadcast_to(1.0, self.count(self.dimension))
         self._refuse_repeated_cells()
 
     @abstractmethod
@@ -80,10 +81,11 @@ class Mesh(CellComplex):
             for patch in self.patches(k) if k else ():
                 volumes[patch.numbers] = elements.measure(patch.shape, patch.corners)
             self._volumes[k] = volumes
+        self._volumes[k].flags.writeable = False  # the stars are computed from it
         return self._volumes[k]
 
     def _star(self, k: int, kind: str | None, material: np.ndarray | None) -> sparse.csr_array:
-        material = self.per_cell(self.dimension, 1, "weights") if material is None else material
+        material = self._uniform if material is None else material
         if k == self.dimension:
             return diagonal(material / self.volumes(k))
         if kind == "barycentric" or (kind is None and k == 0):
@@ -264,8 +266,19 @@ class Mesh(CellComplex):
         return list(np.sort(block.vertices, axis=0))
 
 
+def table(rows: ArrayLike, name: str) -> np.ndarray:
+    """An array of real numbers."""
+    try:
+        array = np.asarray(rows)
+    except ValueError as error:
+        raise InputError(f"the rows of {name} must have one length") from error
+    if array.dtype.kind not in "iuf":
+        raise InputError(f"{name} must be real numbers, not {array.dtype}")
+    return array
+
+
 def _checked_points(points: ArrayLike) -> np.ndarray:
-    points = np.array(points, dtype=float, order="C")
+    points = np.array(table(points, "points"), dtype=float, order="C")
     if points.ndim == 1:
         points = points[:, None]
     if points.ndim != 2:
@@ -278,7 +291,7 @@ def _checked_points(points: ArrayLike) -> np.ndarray:
 def _checked_blocks(blocks: Mapping[str, ArrayLike], point_count: int) -> dict[str, np.ndarray]:
     checked = {}
     for name, given in blocks.items():
-        cells, shape = np.asarray(given), shape_named(name)
+        cells, shape = table(given, "cells"), shape_named(name)
         if cells.size == 0:
             continue
         if cells.ndim != 2 or cells.shape[1] != shape.corners or cells.dtype.kind not in "iu":

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from . import elements
 from .errors import InputError
-from .mesh import Mesh
+from .mesh import Mesh, table
 from .numbering import Block, Faces, number_keys, tuple_keys
 from .shapes import shape_named
 from .simplicial import SimplicialComplex
@@ -16,7 +16,10 @@ from .simplicial import SimplicialComplex
 
 def mesh_complex(points: ArrayLike, blocks: Mapping[str, ArrayLike]) -> Mesh:
     """The complex of cells of one dimension, given by meshio's type names and corner order."""
-    present = {name: np.asarray(cells) for name, cells in blocks.items() if np.size(cells)}
+    if not isinstance(blocks, Mapping):
+        raise InputError("blocks must map cell types to arrays, as meshio's cells_dict does")
+    arrays = {name: table(cells, "cells") for name, cells in blocks.items()}
+    present = {name: cells for name, cells in arrays.items() if cells.size}
     if len(present) == 1:
         ((name, cells),) = present.items()
         if shape_named(name).affine and cells.shape[1:] == (shape_named(name).corners,):

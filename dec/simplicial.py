@@ -1,6 +1,6 @@
 """Simplicial complexes of any dimension, embedded or abstract."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,7 @@ from .errors import InputError
 from .forms import Form
 from .frames import LONG_CHUNK, Frame, chunks, dot
 from .linear import diagonal
-from .mesh import Cells, Mesh
+from .mesh import Cells, Mesh, Patch, table
 from .numbering import Block, Faces, number_keys
 from .shapes import simplex
 
@@ -31,7 +31,7 @@ class SimplicialComplex(Mesh):
         cells: ArrayLike,
         lengths: Callable[[np.ndarray, np.ndarray], ArrayLike] | None = None,
     ) -> None:
-        cells = np.asarray(cells)
+        cells = table(cells, "cells")
         if cells.ndim != 2 or cells.size == 0 or cells.dtype.kind not in "iu":
             raise InputError(
                 "cells need a row of integer vertices for each of one or more simplices"
@@ -39,7 +39,8 @@ class SimplicialComplex(Mesh):
         if points is not None and lengths is not None:
             raise InputError("give points or edge lengths, not both")
         self._lengths = lengths
-        points = np.zeros((cells.max() + 1, 0)) if points is None else points
+        self._uniform_ratios: dict[int, np.ndarray] = {}
+        points = np.zeros((max(int(cells.max()) + 1, 0), 0)) if points is None else points
         super().__init__(points, {simplex(cells.shape[1] - 1).name: cells})
 
     @property
@@ -53,9 +54,22 @@ class SimplicialComplex(Mesh):
             return self.cells
         if k == 0:
             return np.arange(self.count(0))[:, None]
-        (block,) = self.parts
-        faces, cells = np.divmod(self.faces[k].owners, len(block))
-        return block.vertices[np.array(block.shape.faces[k])[faces], cells[:, None]]
+        return np.concatenate([self._vertices(k, part).T for part in chunks(self.count(k))])
+
+    def patches(self, k: int) -> Iterator[Patch]:
+        if Form(k).site(self.dimension) in (0, self.dimension):
+            yield from super().patches(k)
+            return
+        for part in chunks(self.count(k)):  # in their own order, which is kinder to the cache
+            block = Block(simplex(k), self._vertices(k, part), part.start)
+            numbers, corners = np.arange(part.start, part.stop), self.corners(block, slice(None))
+            yield Patch(block.shape, numbers, np.ones(len(block), np.int8), block.vertices, corners)
+
+    def _vertices(self, k: int, faces: slice) -> np.ndarray:
+        (block,), owners = self.parts, self.faces[k].owners[faces]
+        kinds, local = owners // len(block), np.array(block.shape.faces[k])
+        offsets = (local.T - np.arange(len(local))) * len(block)
+        return block.vertices.take(offsets.take(kinds, 1) + owners)
 
     def _number(self) -> tuple[list[Block], list[Faces]]:
         n, count = self.dimension, len(self.cells)
@@ -84,13 +98,19 @@ class SimplicialComplex(Mesh):
 
     def _length(self, tails: np.ndarray, heads: np.ndarray) -> np.ndarray:
         lengths = 1.0 if self._lengths is None else self._lengths(tails, heads)
-        return np.broadcast_to(np.asarray(lengths, dtype=float), tails.shape)
+        lengths = np.asarray(lengths, dtype=float)
+        if (
+            lengths.shape not in ((), tails.shape)
+            or not (np.isfinite(lengths) & (lengths >= 0)).all()
+        ):
+            raise InputError("lengths must give one finite, positive number for each edge")
+        return np.broadcast_to(lengths, tails.shape)
 
     def corners(self, block: Block, cells: Cells) -> np.ndarray:
         if self.points.shape[1]:
             return super().corners(block, cells)
         # Each corner of an abstract cell is placed by its distances from those before it.
-        vertices, n = block.vertices[:, cells], self.dimension
+        vertices, n = block.vertices[:, cells], block.shape.dimension
         corners = np.zeros((n + 1, n, vertices.shape[1]))
         for j, corner in enumerate(corners[1:]):
             squares = [self._length(v, vertices[j + 1]) ** 2 for v in vertices[: j + 1]]
@@ -115,20 +135,25 @@ class SimplicialComplex(Mesh):
     def _consistent_star(self, k: int, kind: str | None, material: np.ndarray) -> sparse.csr_array:
         if kind is None and k == 1:
             return diagonal(self._gathered(1, self._cotangents, material))
-        if k == self.dimension - 1:
-            return diagonal(self._gathered(k, self._side_ratios, material))
-        return diagonal(self._circumcentric_duals(k, material) / self.volumes(k))
+        return diagonal(self._circumcentric_ratios(k, material).copy())
 
-    def _circumcentric_duals(self, k: int, material: np.ndarray) -> np.ndarray:
+    def _circumcentric_ratios(self, k: int, material: np.ndarray) -> np.ndarray:
+        known = self._uniform_ratios if material is self._uniform else {}
+        if k not in known:  # each degree builds on the next
+            known[k] = self._cones(k, material)
+        return known[k]
+
+    def _cones(self, k: int, material: np.ndarray) -> np.ndarray:
         """A dual cell is a union of cones from its face's circumcentre over the duals above."""
-        if k == self.dimension:
-            return material
-        heights = np.empty((self.count(k + 1), k + 2))
+        if k == self.dimension - 1:
+            return self._gathered(k, self._side_ratios, material)
+        above, ratios = self._circumcentric_ratios(k + 1, material), np.zeros(self.count(k))
+        sides = self.d(k).indices.reshape(-1, k + 2)
         for patch in self.patches(k + 1):
-            cells = _Simplices(patch.corners)
-            heights[patch.numbers] = (cells.circumcentre() / np.sqrt(cells.steepness()))[::-1].T
-        cones = heights * self._circumcentric_duals(k + 1, material)[:, None]
-        return np.bincount(self.d(k).indices, cones.ravel(), self.count(k)) / (self.dimension - k)
+            part = slice(patch.numbers[0], patch.numbers[-1] + 1)
+            cones = _Simplices(patch.corners).side_heights() * (above[part] / (self.dimension - k))
+            np.add.at(ratios, sides[part].T.ravel(), cones.ravel())
+        return ratios
 
     def _cotangents(self, cells: slice) -> Iterable[np.ndarray]:
         """Each cell's linear-element stiffness between the ends of each edge, negated."""
@@ -139,11 +164,9 @@ class SimplicialComplex(Mesh):
         )
 
     def _side_ratios(self, cells: slice) -> Iterable[np.ndarray]:
-        """The circumcentre's height over each side, by the side's measure n·volume·|gradient|."""
-        simplices, n = _Simplices(self.corners(self.parts[0], cells)), self.dimension
-        return (simplices.circumcentre() / (simplices.steepness() * (n * self.volumes(n)[cells])))[
-            ::-1
-        ]
+        """Each cell's part of the circumcentric star of its sides."""
+        heights = _Simplices(self.corners(self.parts[0], cells)).side_heights()
+        return heights / self.volumes(self.dimension)[cells]
 
     def _gathered(
         self, k: int, shares: Callable[[slice], Iterable[np.ndarray]], material: np.ndarray
@@ -163,17 +186,18 @@ class _Simplices:
         self.frame = Frame(corners[1:] - corners[0])
         self.gradients = np.concatenate([-self.frame.inverse.sum(0)[None], self.frame.inverse])
 
-    def steepness(self) -> np.ndarray:
-        """The squared gradient of each coordinate."""
-        return np.einsum("ijm,ijm->im", self.gradients, self.gradients)
+    def side_heights(self) -> np.ndarray:
+        """The circumcentre's signed height over each side, times the cell's measure by the side's.
 
-    def circumcentre(self) -> np.ndarray:
-        """The coordinates of the circumcentre."""
+        The height is the opposite corner's coordinate over its gradient's length, and a side
+        measures n times that length times the cell.
+        """
         halves = np.einsum("ijm,ijm->jm", self.frame.triangle, self.frame.triangle) / 2
         centre = np.einsum("ijm,im->jm", self.frame.inverse, halves)
         coordinates = np.einsum("ijm,jm->im", self.gradients, centre)
         coordinates[0] += 1
-        return coordinates
+        steepness = np.einsum("ijm,ijm->im", self.gradients, self.gradients)
+        return (coordinates / (self.frame.size * steepness))[::-1]
 
 
 def _sorted_with_parity(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -3,8 +3,10 @@
 from itertools import product
 
 import numpy as np
+import pytest
 from scipy import sparse
 from scipy.spatial import ConvexHull, Delaunay
+from threadpoolctl import threadpool_limits
 
 from tonti.dec import Cochain, CubicalComplex, Form, SimplicialComplex, mesh_complex
 
@@ -148,6 +150,13 @@ GRIDS = {
     f"grid{n}": lambda n=n: CubicalComplex(*(np.linspace(0, 1, 3 + i) ** 1.5 for i in range(n)))
     for n in (1, 2, 3)
 }
+
+
+@pytest.fixture(autouse=True, scope="module")
+def one_thread():
+    """Threads only slow these small matrices down on a busy machine."""
+    with threadpool_limits(1):
+        yield
 
 
 def order(sizes, errors):

@@ -8,7 +8,9 @@ from scipy.spatial import ConvexHull
 
 from tonti.dec import InputError, SimplicialComplex, from_pydec, to_pydec
 
-pytestmark = pytest.mark.filterwarnings("ignore:::pydec")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::DeprecationWarning", "ignore::PendingDeprecationWarning"
+)
 
 
 @pytest.fixture

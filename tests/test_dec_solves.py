@@ -5,6 +5,7 @@ from dec_meshes import (
     all_solids,
     assert_close,
     box,
+    one_thread,  # noqa: F401
     order,
     quads_and_triangles,
     random_cochain,

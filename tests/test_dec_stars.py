@@ -11,6 +11,7 @@ from dec_meshes import (
     box,
     delaunay,
     lattice,
+    one_thread,  # noqa: F401
     random_cochain,
     torus,
 )
