@@ -1,7 +1,9 @@
 """Each format is read whole: every piece, step, field and tag."""
 
 import json
+import os
 import re
+import signal
 import struct
 from pathlib import Path
 
@@ -28,9 +30,11 @@ from mesh_writers import (
     xdmf,
 )
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.io import netcdf_file
 
 from tonti.dec import InputError, mesh_complex
 from tonti.meshes.formats import from_object, read_mesh
+from tonti.meshes.formats.isolation import isolated
 
 SAMPLES = Path(__file__).parent / "meshes"
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
@@ -125,7 +129,8 @@ def test_xdmf_time_list_hyperslabs_and_references(tmp_path):
         '<Grid><Topology Reference="/Xdmf/Domain/Topology[1]"/>'
         '<Geometry Reference="XML">/Xdmf/Domain/Geometry</Geometry><Attribute Name="u">'
         f'<DataItem ItemType="HyperSlab" Dimensions="1 12">{item([[n, 0], [1, 1], [1, 12]])}'
-        '<DataItem Format="HDF" Dimensions="3 12">all.h5:/u</DataItem></DataItem></Attribute></Grid>'
+        '<DataItem Format="HDF" Dimensions="3 12">all.h5:/u</DataItem>'
+        "</DataItem></Attribute></Grid>"
         for n in range(3)
     ]
     grids = topology(CELLS), geometry(POINTS), collection("Temporal", members)
@@ -368,7 +373,8 @@ def test_abaqus_instances_are_placed_and_joined_only_if_tied(tmp_path, tie, coun
 
 def test_obj_with_textures_relative_numbers_and_materials(tmp_path):
     (tmp_path / "a.obj").write_text(
-        "v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nvt 0 0\nvn 0 0 1\nusemtl a\nf 1/1/1 2/1/1 3/1/1 4/1/1\n"
+        "v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nvt 0 0\nvn 0 0 1\nusemtl a\n"
+        "f 1/1/1 2/1/1 3/1/1 4/1/1\n"
         "v 2 0 0\nusemtl b\nf -4//1 -1//1 -3//1 # a comment\n"
     )
     mesh = read_mesh(tmp_path / "a.obj")
@@ -378,7 +384,8 @@ def test_obj_with_textures_relative_numbers_and_materials(tmp_path):
 
 def test_big_endian_ply_with_mixed_faces_and_face_values(tmp_path):
     header = (
-        "ply\nformat binary_big_endian 1.0\nelement vertex 12\nproperty double x\nproperty double y\n"
+        "ply\nformat binary_big_endian 1.0\nelement vertex 12\n"
+        "property double x\nproperty double y\n"
         "property float64 z\nelement face 2\nproperty list uchar int vertex_index\n"
         "property uchar shade\nend_header\n"
     )
@@ -455,3 +462,39 @@ def test_a_cut_or_foreign_file_is_refused_without_a_word_printed(tmp_path, capfd
     path.write_bytes(np.random.default_rng(0).bytes(500))
     assert name in refusal(path)
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_text_file_that_ends_in_mid_line_is_suspect(tmp_path):
+    (tmp_path / "a.obj").write_text("v 0 0 0\nv 1 0 0\nv 1 1 0\nf 1 2 3")
+    assert "may be cut short" in read_mesh(tmp_path / "a.obj").notes[0]
+    (tmp_path / "a.obj").write_text("v 0 0 0\nv 1 0 0\nv 1 1")
+    assert "may be truncated" in refusal(tmp_path / "a.obj")
+
+
+def crash(_path):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def test_a_reader_that_dies_takes_only_its_own_process(tmp_path):
+    with pytest.raises(InputError, match="crashed"):
+        isolated(crash)(tmp_path)
+    assert len(read_mesh(SAMPLES / "wedges.vtu").points) == 8
+
+
+def test_pieces_of_one_vtu_may_be_empty_or_have_other_fields(tmp_path):
+    head, first, second = (SAMPLES / "two_pieces.vtu").read_text().split("<Piece")
+    values = f'<DataArray type="Float64" Name="late" format="ascii">{" 4" * 8}</DataArray>'
+    second = second.replace("<Points>", f"<CellData>{values}</CellData><Points>")
+    empty = ' NumberOfPoints="0" NumberOfCells="0"/>'
+    (tmp_path / "a.vtu").write_text("<Piece".join([head, empty, first, second]))
+    mesh = read_mesh(tmp_path / "a.vtu")
+    assert_array_equal(mesh.cell_fields["late"][0], np.where(centres(mesh)[:, 0] > 2, 4, np.nan))
+    assert len(mesh.points) == 15
+
+
+def test_exodus_continuation_files_are_named_or_read(tmp_path):
+    paths = [exodus(tmp_path / n, POINTS, [(1, "", "TRI3", CELLS)]) for n in ("a.e", "a.e-s002")]
+    with netcdf_file(paths[1], "a") as file:
+        file.variables["time_whole"][:] += 1
+    assert "left out the steps in 1 continuation file" in read_mesh(paths[0]).notes
+    assert_array_equal(read_mesh(paths).times, np.r_[TIMES, TIMES + 1])

@@ -160,3 +160,9 @@ def test_what_cannot_be_a_mesh_is_refused():
         from_object(polyhedron)
     with pytest.raises(InputError, match="neither"):
         from_object([1, 2])
+
+
+def test_the_thin_cells_of_a_soup_survive():
+    corners = (POINTS * [1, 1e-7, 1])[CELLS].reshape(-1, 3)
+    mesh = cleaned(corners, {"triangle": np.arange(36).reshape(-1, 3)})
+    assert (len(mesh.points), len(mesh.blocks["triangle"])) == (12, 12)

@@ -122,7 +122,13 @@ def combine(pieces: Sequence[Piece]) -> Piece:
             group.append(piece)
         else:
             groups.append([piece])
-    return join([series(group) if len(group) > 1 else group[0] for group in groups])
+    return join([_overlaid(group) for group in groups])
+
+
+def _overlaid(group: list[Piece]) -> Piece:
+    # Passing over a grid that only defines the mesh saves a copy of the series.
+    filled = [p for p in group if p.point_fields or p.cell_fields or p.notes or len(p.times)]
+    return series(filled) if len(filled) > 1 else (filled or group)[0]
 
 
 def join(pieces: Sequence[Piece]) -> Piece:

@@ -20,7 +20,7 @@ _TAG_NAMES = (
     "gmsh:physical",
     r"mat(erial)?s?[ _]?(ids?|tags?|index)?",
     r"(cell|mesh)?[ _]?(tags?|markers?)|medit:ref|cellentityids|objectid|attribute",
-    r"(region|subdomain|domain|block|zone|phase)s?[ _]?(ids?|tags?)?",
+    r"(region|subdomain|domain|block|zone)s?[ _]?(ids?|tags?)?",
 )
 _GHOSTS = "vtkGhostType"
 # The bits of a duplicate, a refined and a hidden cell.
@@ -63,7 +63,8 @@ def _in_use(piece: Piece) -> np.ndarray:
     """The nodes of the cells of the top dimension."""
     top = max((dimension_of(kind) for kind, nodes in piece.cells if len(nodes)), default=0)
     if not top:
-        raise InputError("it has no cells" + (", only points" if len(piece.points) else ""))
+        found = "only points" if len(piece.points) else "no points"
+        raise InputError(f"it has no cells and {found}: it is incomplete or not a mesh")
     used = np.zeros(len(piece.points), bool)
     for kind, nodes in piece.cells:
         if dimension_of(kind) == top:

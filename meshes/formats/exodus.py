@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from glob import escape
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from scipy.io import netcdf_file
 
 from ...dec import InputError
 from .failures import truncated
-from .model import POINT_IDS, TAGS, Fields, Piece, counted
+from .model import POINT_IDS, TAGS, Fields, Piece
 
 _KINDS = {
     "vertex": "SPHERE|CIRCLE|POINT",
@@ -46,8 +45,8 @@ def read_exodus(path: Path) -> Piece:
         for code, what in (("glo", "global"), ("nset", "node set"), ("sset", "side set")):
             if names := _names(variables, f"name_{code}_var"):
                 piece.notes.append(f"left out the {what} variables {', '.join(map(repr, names))}")
-    if later := list(path.parent.glob(f"{escape(path.name)}-s[0-9]*")):
-        piece.notes.append(f"left out the steps in {counted(len(later), 'continuation file')}")
+        if any(name.startswith(("node_ns", "elem_ss")) for name in variables):
+            piece.notes.append("left out the node sets and side sets")
     return piece
 
 

@@ -1,6 +1,7 @@
 """Whatever goes wrong in a reader, as one line that names the file and the cause."""
 
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -45,6 +46,16 @@ def _cause(error: BaseException) -> str:
     if isinstance(error, MemoryError):
         return "its arrays do not fit in memory, or their sizes are damaged"
     return f"it is damaged, incomplete or of another format ({text[:120] or type(error).__name__})"
+
+
+def tail(path: Path) -> bytes:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 4096, 0))
+        return file.read()
+
+
+def ends_in_mid_line(path: Path) -> bool:
+    return bool(re.search(rb"\n[\t -~]*[!-~][\t ]*\Z", tail(path)))
 
 
 def companion(path: Path, name: str) -> Path:

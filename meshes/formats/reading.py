@@ -1,5 +1,6 @@
 """From a path, several paths or an object to a clean mesh."""
 
+import glob
 import json
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -15,10 +16,11 @@ from .abaqus import read_abaqus
 from .assembly import at_time, combine, join, numbered_if_untimed, series, sharing_mesh
 from .cleaning import clean
 from .exodus import read_exodus
-from .failures import companion, reported
+from .failures import companion, ends_in_mid_line, reported
 from .gmsh import read_gmsh
+from .isolation import isolated
 from .med import read_med
-from .model import MeshFile, Piece
+from .model import MeshFile, Piece, counted
 from .objects import from_meshio, from_pyvista
 from .sequences import Source, files_of, numbered
 from .surfaces import read_obj, read_off, read_ply, read_stl
@@ -26,8 +28,10 @@ from .vtk import read_vtk_legacy, read_vtk_xml
 from .xdmf import read_xdmf
 
 # Parallel Exodus output is name.e.4.0 to name.e.4.3, and a restart adds name.e-s002.
-_EXODUS_PART = re.compile(r"(.*)\.(\d+)\.(\d+)")
+_EXODUS_PART = re.compile(r"(.*)\.([1-9]\d{0,4})\.(\d+)")
 _EXODUS_TAIL = re.compile(r"(-s\d+)?(\.\d+\.\d+)?$")
+# Text formats with no closing mark, where a cut may leave a file that still parses.
+_OPEN_ENDED = (".obj", ".off", ".ply", ".inp", ".vtk")
 
 
 def read_mesh(path: Source | Sequence[Source]) -> MeshFile:
@@ -37,10 +41,10 @@ def read_mesh(path: Source | Sequence[Source]) -> MeshFile:
     """
     files = files_of(path, SUFFIXES)
     with reported(f"read {files[0].name}{' and the files after it' if files[1:] else ''}"):
-        if _EXODUS_PART.fullmatch(files[0].name) and _reader_of(files[0]) is read_exodus:
-            return clean(join([_read(part) for part in _exodus_parts(files[0])]))
+        # Every part of a parallel Exodus file stands for the whole.
+        files = list(dict.fromkeys(_parts(file)[0] for file in files))
         if len(files) == 1:
-            return clean(_read(files[0]))
+            return clean(_alone(files[0]))
         numbers, files = zip(*numbered(files), strict=True)
         return clean(series(numbered_if_untimed(sharing_mesh(map(_read, files)), numbers)))
 
@@ -68,14 +72,35 @@ def _reader_of(path: Path) -> Callable[[Path], Piece]:
 def _read(path: Path) -> Piece:
     with reported(f"read {path.name}"):
         reader = _reader_of(path)
+        if len(parts := _parts(path)) > 1:
+            return join([reader(companion(path, part.name)) for part in parts])
         if not path.stat().st_size:
             raise InputError("the file is empty")
-        return reader(path)
+        if path.suffix.lower() not in _OPEN_ENDED or not ends_in_mid_line(path):
+            return reader(path)
+        try:
+            piece = reader(path)
+        except (ValueError, LookupError) as error:
+            cause = str(error).removeprefix(f"cannot read {path.name}: ")
+            raise InputError(f"{cause}; it ends in mid-line, so it may be truncated") from error
+        piece.notes.append("found no line break at the end, so the file may be cut short")
+        return piece
 
 
-def _exodus_parts(path: Path) -> list[Path]:
-    stem, count, rank = path.name.rsplit(".", 2)
-    return [companion(path, f"{stem}.{count}.{n:0{len(rank)}}") for n in range(int(count))]
+def _alone(path: Path) -> Piece:
+    piece = _read(path)
+    if later := list(path.parent.glob(f"{glob.escape(path.name)}-s[0-9]*")):
+        piece.notes.append(f"left out the steps in {counted(len(later), 'continuation file')}")
+    return piece
+
+
+def _parts(path: Path) -> list[Path]:
+    """All the parts of a parallel Exodus file, given one."""
+    match = _EXODUS_PART.fullmatch(path.name)
+    if not match:
+        return [path]
+    stem, count, rank = match.groups()
+    return [path.with_name(f"{stem}.{count}.{n:0{len(rank)}}") for n in range(int(count))]
 
 
 def _read_pieces(path: Path) -> Piece:
@@ -117,10 +142,10 @@ def _listed(index: Path, entries: Iterable[tuple[str | None, str]]) -> Piece:
 _READERS: dict[str, Callable[[Path], Piece]] = {
     **dict.fromkeys((".xdmf", ".xmf"), read_xdmf),
     **dict.fromkeys((".e", ".exo", ".ex2", ".exii", ".g", ".gen"), read_exodus),
-    **dict.fromkeys((".vtu", ".vtp", ".vts", ".vtr", ".vti"), read_vtk_xml),
+    **dict.fromkeys((".vtu", ".vtp", ".vts", ".vtr", ".vti"), isolated(read_vtk_xml)),
     **dict.fromkeys((".pvtu", ".pvtp", ".vtm"), _read_pieces),
     **dict.fromkeys((".med", ".rmed"), read_med),
-    ".vtk": read_vtk_legacy,
+    ".vtk": isolated(read_vtk_legacy),
     ".pvd": _read_pvd,
     ".series": _read_json_series,
     ".msh": read_gmsh,

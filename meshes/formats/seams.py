@@ -1,6 +1,7 @@
 """Which points are one point: in a soup of cells and on seams, but not across a crack."""
 
 import re
+from itertools import combinations
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -53,11 +54,19 @@ def _is_soup(piece: Piece) -> bool:
 def _places(piece: Piece) -> np.ndarray:
     """The first point at each point's position, within rounding and far within any cell's size."""
     points = piece.points
-    edges = np.concatenate(
-        [np.abs(points[nodes[:, 1]] - points[nodes[:, 0]]).max(axis=1) for _, nodes in piece.cells]
-    )
-    reach = min(ROUNDING * np.abs(points).max(), 1e-2 * edges[edges > 0].min(initial=np.inf))
+    reach = ROUNDING * np.ptp(points, axis=0).max()
     pairs = KDTree(points, balanced_tree=False).query_pairs(reach, output_type="ndarray")
+
+    def distances(ends: np.ndarray) -> np.ndarray:
+        return np.abs(points[ends[:, 0]] - points[ends[:, 1]]).max(axis=1)
+
+    if len(pairs) and (gaps := distances(pairs)).any():
+        sides = (
+            distances(nodes[:, ends])
+            for _, nodes in piece.cells
+            for ends in combinations(range(nodes.shape[1]), 2)
+        )
+        pairs = pairs[gaps <= 1e-2 * min(side[side > 0].min(initial=np.inf) for side in sides)]
     return components(pairs[:, 0], pairs[:, 1], len(points))
 
 

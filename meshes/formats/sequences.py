@@ -20,6 +20,8 @@ Source = str | os.PathLike[str]
 def files_of(source: Source | Sequence[Source], suffixes: Collection[str]) -> list[Path]:
     """The files that a path, a pattern, a folder or a list stands for."""
     if not isinstance(source, str | os.PathLike):
+        if not isinstance(source, Collection):
+            raise InputError(f"a mesh is read from paths, not from {type(source).__name__} objects")
         if not len(source):
             raise InputError("the list of mesh files is empty")
         return [file for entry in source for file in files_of(entry, suffixes)]
@@ -27,7 +29,7 @@ def files_of(source: Source | Sequence[Source], suffixes: Collection[str]) -> li
     if os.path.isfile(path):
         return [path]
     if os.path.isdir(path):
-        found = _preferred([path / name for name in os.listdir(path)], suffixes)
+        found = _preferred([path / name for name in glob.glob("*", root_dir=path)], suffixes)
         if not found:
             raise InputError(f"the folder {path} holds no mesh files")
     else:
@@ -41,7 +43,7 @@ def files_of(source: Source | Sequence[Source], suffixes: Collection[str]) -> li
 
 
 def _preferred(entries: list[Path], suffixes: Collection[str]) -> list[Path]:
-    files = [entry for entry in entries if entry.is_file() and not entry.name.startswith(".")]
+    files = [entry for entry in entries if os.path.isfile(entry)]
     for wanted in (*([suffix] for suffix in _IN_FOLDERS), suffixes):
         if found := [file for file in files if file.suffix.lower() in wanted]:
             return found

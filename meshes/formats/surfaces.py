@@ -37,8 +37,8 @@ def read_stl(path: Path) -> Piece:
         points = facets[1].reshape(-1, 3)
     else:
         if not data.lstrip().lower().startswith(b"solid"):
-            raise InputError("it is not an STL file")
-        if not re.search(rb"end ?solid[^\n]*\s*\Z", data[-1000:], re.IGNORECASE):
+            raise InputError("it is incomplete or not an STL file")
+        if not re.search(rb"(?i)end ?solid[^\n]*\s*\Z", data[-1000:]):
             raise truncated("it ends before 'endsolid'")
         corners = []
         _, *parts = re.split(rb"(?im)^\s*solid\b(.*)", data)

@@ -1,14 +1,18 @@
-"""VTK's XML and legacy files through VTK's own readers, one piece and step at a time."""
+"""VTK's XML and legacy files through VTK's own readers, one piece and step at a time.
+
+These run in a child process, so they are free to redirect VTK's messages.
+"""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from ...dec import InputError
 from .assembly import at_time, join, series
-from .failures import truncated
+from .failures import tail, truncated
 from .model import Piece
 from .objects import from_pyvista
 
@@ -18,19 +22,51 @@ def read_vtk_xml(path: Path) -> Piece:
 
     with path.open("rb") as file:
         kind = re.search(rb"""<VTKFile[^>]*\stype=["'](\w+)""", file.read(4096))
-        file.seek(max(path.stat().st_size - 4096, 0))
-        if not kind:
-            raise InputError("it is incomplete or not a VTK file: it has no <VTKFile> tag")
-        if b"</VTKFile>" not in file.read():
-            raise truncated("it ends before </VTKFile>")
+    if not kind:
+        raise InputError("it is incomplete or not a VTK file: it has no <VTKFile> tag")
+    if b"</VTKFile>" not in tail(path):
+        raise truncated("it ends before </VTKFile>")
     reader = getattr(vtkIOXML, f"vtkXML{kind[1].decode()}Reader")()
     reader.SetFileName(str(path))
     with _complaints_raised():
         reader.UpdateInformation()
-    count = reader.GetNumberOfPieces() if hasattr(reader, "GetNumberOfPieces") else 1
+    count = getattr(reader, "GetNumberOfPieces", lambda: 1)()
+    if count > 1 and not _same_arrays(reader):
+        return _piece_by_piece(path)
     if not reader.GetNumberOfTimeSteps():
         return join([_piece(reader, index, count) for index in range(count)])
     return join([series(_steps(reader, index, count)) for index in range(count)])
+
+
+def _nested(element: Any) -> list[Any]:
+    return [element.GetNestedElement(n) for n in range(element.GetNumberOfNestedElements())]
+
+
+def _same_arrays(reader: Any) -> bool:
+    """VTK assumes that every piece has the arrays of the first."""
+    dataset = reader.GetXMLParser().GetRootElement().GetNestedElement(0)
+    listings = {
+        tuple(
+            (group.GetName(), array.GetAttribute("Name"), array.GetAttribute("type"))
+            for group in _nested(piece)
+            for array in _nested(group)
+        )
+        for piece in _nested(dataset)
+        if piece.GetName() == "Piece"
+    }
+    return len(listings) == 1
+
+
+def _piece_by_piece(path: Path) -> Piece:
+    markup, *appended = path.read_bytes().partition(b"<AppendedData")
+    head, *parts, foot = re.split(rb"(?s)(<Piece\b(?:[^>]*/>|.*?</Piece>))", markup)
+    pieces = []
+    with TemporaryDirectory() as folder:
+        for part in parts[::2]:
+            single = Path(folder, path.name)
+            single.write_bytes(b"".join([head, part, foot, *appended]))
+            pieces.append(read_vtk_xml(single))
+    return join(pieces)
 
 
 def _steps(reader: Any, index: int, count: int) -> Iterator[Piece]:
@@ -68,17 +104,12 @@ def _complaints_raised() -> Iterator[list[str]]:
 
     The list receives the names of repeated arrays, the one complaint that is no damage.
     """
-    import pyvista
     from vtkmodules.vtkCommonCore import vtkOutputWindow, vtkStringOutputWindow
 
     repeated: list[str] = []
-    previous, window = vtkOutputWindow.GetInstance(), vtkStringOutputWindow()
+    window = vtkStringOutputWindow()
     vtkOutputWindow.SetInstance(window)
-    try:
-        with pyvista.vtk_verbosity("off"):
-            yield repeated
-    finally:
-        vtkOutputWindow.SetInstance(previous)
+    yield repeated
     for line in window.GetOutput().splitlines():
         if match := re.search(r"array named (.*) already exists", line):
             repeated.append(match[1])
