@@ -54,7 +54,7 @@ class SimplicialComplex(Mesh):
             return self.cells
         if k == 0:
             return np.arange(self.count(0))[:, None]
-        return np.concatenate([self._vertices(k, part).T for part in chunks(self.count(k))])
+        return self._vertices(k, slice(None)).T.copy()
 
     def patches(self, k: int) -> Iterator[Patch]:
         if Form(k).site(self.dimension) in (0, self.dimension):
@@ -65,11 +65,13 @@ class SimplicialComplex(Mesh):
             numbers, corners = np.arange(part.start, part.stop), self.corners(block, slice(None))
             yield Patch(block.shape, numbers, np.ones(len(block), np.int8), block.vertices, corners)
 
-    def _vertices(self, k: int, faces: slice) -> np.ndarray:
-        (block,), owners = self.parts, self.faces[k].owners[faces]
-        kinds, local = owners // len(block), np.array(block.shape.faces[k])
-        offsets = (local.T - np.arange(len(local))) * len(block)
-        return block.vertices.take(offsets.take(kinds, 1) + owners)
+    def _vertices(self, k: int, faces: Cells) -> np.ndarray:
+        """Below the top, a face has the vertices of its first side and the last of its last."""
+        sides = self.d(k - 1).indices.reshape(-1, k + 1)
+        sides = (sides[faces] if isinstance(faces, slice) else sides.take(faces, 0)).T
+        if k == 1:
+            return sides
+        return np.r_[self._vertices(k - 1, sides[0]), self._vertices(k - 1, sides[-1])[-1:]]
 
     def _number(self) -> tuple[list[Block], list[Faces]]:
         n, count = self.dimension, len(self.cells)
