@@ -1,6 +1,6 @@
-"""Measured fields on a grid in time and space."""
+"""Measured fields in time, on a grid or a mesh."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from .complex import ProductComplex
 from .cubical import CubicalComplex
+from .sites import Sites
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,10 @@ class Axis:
         rounding = 1e-7 * self.step + 4 * np.spacing(abs(self.points).max())
         return all(np.ptp(drift[a:b]) < rounding for a, b in self.stretches)
 
+    def layer(self, derivative: str) -> int:
+        """The layer of neighbourhood rows that does this axis's part of a word such as "xxt"."""
+        return derivative.count(self.name)
+
     def take(self, indices: np.ndarray) -> "Axis":
         """The samples at increasing `indices`, with a break wherever some are skipped."""
         starts = (np.diff(indices) > 1) | np.isin(indices[1:], self.breaks)
@@ -72,9 +77,12 @@ class Field:
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    """Fields on common axes, time first. `notes` say what reading changed or left out."""
+    """Fields on time, then the axes of a grid or the points of a mesh.
 
-    axes: tuple[Axis, ...]
+    `notes` say what reading changed or left out.
+    """
+
+    axes: tuple[Axis | Sites, ...]
     fields: tuple[Field, ...]
     notes: tuple[str, ...] = ()
 
@@ -83,13 +91,23 @@ class Measurement:
         return tuple(len(axis) for axis in self.axes)
 
     @property
-    def complex(self) -> ProductComplex:
-        """The grid as space x time."""
-        time, *space = (axis.points for axis in self.axes)
-        return ProductComplex(CubicalComplex(*space), CubicalComplex(time))
+    def lines(self) -> tuple[Axis, ...]:
+        """The axes other than a mesh. They come first."""
+        return tuple(axis for axis in self.axes if isinstance(axis, Axis))
 
-    def take(self, indices: list[np.ndarray]) -> "Measurement":
-        """The part at the given indices on each axis."""
-        axes = tuple(axis.take(chosen) for axis, chosen in zip(self.axes, indices, strict=True))
-        fields = tuple(replace(f, values=f.values[np.ix_(*indices)]) for f in self.fields)
-        return Measurement(axes, fields, self.notes)
+    @property
+    def sites(self) -> Sites | None:
+        return self.axes[-1] if isinstance(self.axes[-1], Sites) else None
+
+    @property
+    def space(self) -> str:
+        """One letter for each direction of space."""
+        return "".join(axis.name for axis in self.axes[1:])
+
+    @property
+    def complex(self) -> ProductComplex:
+        """Space x time."""
+        time, *space = (axis.points for axis in self.lines)
+        return ProductComplex(
+            self.sites.mesh if self.sites else CubicalComplex(*space), CubicalComplex(time)
+        )

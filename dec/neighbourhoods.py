@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from scipy import sparse
 
+from .complex import diagonal
 from .cubical import CubicalComplex
 from .errors import InputError
 from .fields import Axis
@@ -18,12 +20,18 @@ class Neighbourhood:
 
     Its rows integrate derivatives up to `order`, exactly for polynomials up to `degree`. Degree 0
     leaves the plain stars, and with a window of 1 those are finite differences.
+
+    In time, `implicitness` asks for the one-step differences of a solver in place of centred ones:
+    1 for implicit Euler, 0.5 for Crank-Nicolson, 0 for explicit Euler. `lift` differentiates every
+    layer that many times more, within `order`.
     """
 
     window: int
     order: int
     power: int
     degree: int
+    implicitness: float | None = None
+    lift: int = 0
 
     @property
     def width(self) -> int:
@@ -36,7 +44,16 @@ class Neighbourhood:
         """The standard deviation of the weights, in samples."""
         return (self.window + 1) / 2 / np.sqrt(2 * self.power + 3)
 
-    def rows(self, axis: Axis, stride: int, degree_change: int = 0) -> Stencils:
+    def count(self, axis: Axis, stride: float) -> int:
+        """About how many neighbourhoods lie `stride` samples apart."""
+        return int((len(axis) - self.width) // stride) + 1
+
+    def independent(self, rows: Stencils, stride: float) -> float:
+        """How many independent rows these overlapping ones are worth."""
+        gaps = np.diff(rows.starts) / (np.sqrt(2 * np.pi) * self.spread)
+        return 1 + float(gaps.clip(max=1).sum())
+
+    def rows(self, axis: Axis, stride: float, degree_change: int = 0) -> Stencils:
         """Layer k gives each neighbourhood's weighted mean of the k-th derivative."""
         degree = max(self.degree + degree_change, 0)
         if self.width > max(stop - start for start, stop in axis.stretches):
@@ -44,9 +61,9 @@ class Neighbourhood:
                 f"a window of {self.window} with degree {self.degree} reads {self.width} samples, "
                 f"more than axis {axis.name} has in a row"
             )
-        starts = window_starts(axis, self.width, stride)
+        starts = window_starts(axis, self.width, int(stride))
         if axis.even:
-            steps = axis.step ** np.arange(self.order + 1)[:, None, None]
+            steps = axis.step ** np.arange(self.lift, self.order + 1)[:, None, None]
             return Stencils(
                 len(axis), starts, _unit_rows(self, degree) / steps, np.zeros_like(starts)
             )
@@ -74,6 +91,8 @@ def _rows(shape: Neighbourhood, degree: int, points: np.ndarray, starts: np.ndar
     chains = [banded(weights, columns, len(points))]
     for order in range(1, shape.order + 1):
         chains.append(chains[0] @ first if order == 1 else chains[order - 2] @ second)
+    if shape.implicitness is not None:
+        chains = [chains[0] @ step for step in _steps(line, shape.implicitness)[: len(chains)]]
 
     rows = np.zeros((len(chains), *columns.shape))
     for order, chain in enumerate(chains):
@@ -83,4 +102,13 @@ def _rows(shape: Neighbourhood, degree: int, points: np.ndarray, starts: np.ndar
         fit = Underfit(local, degree)
         for order in range(1, len(rows)):
             rows[order] = fit.correct(rows[order], weights, order)
-    return rows
+    return rows[shape.lift :]
+
+
+def _steps(line: CubicalComplex, implicitness: float) -> list[sparse.csr_array]:
+    """A value and its first two derivatives as a one-step solver relates them."""
+    d, slope = line.d(0), line.star(1) @ line.d(0)
+    value = abs(d) / 2 + (implicitness - 0.5) * d
+    lengths = (abs(d) / 2 - (implicitness - 0.5) * d).T @ diagonal(line.volumes(1))
+    scale = diagonal(1 / lengths.sum(axis=1).clip(1e-300))
+    return [scale @ lengths @ value, scale @ lengths @ slope, scale @ line.dual_d(0) @ slope]

@@ -41,6 +41,20 @@ class Stencils:
         """One layer as a sparse matrix."""
         return banded(self.entries(layer), self.columns, self.size)
 
+    def totals(self) -> np.ndarray:
+        """The first layer applied to the constant 1."""
+        sums, sizes = self.patterns[0].sum(axis=1), abs(self.patterns[0]).sum(axis=1)
+        return np.where(abs(sums) > 1e-9 * sizes, sums, 0)[self.kinds]
+
+    def energy(self, first: int, second: int) -> np.ndarray:
+        """For each sample, the sum over rows of the product of two layers."""
+        sums, step = np.zeros(self.size), max(1, 10**6 // self.width)
+        products = self.patterns[first] * self.patterns[second]
+        for start in range(0, len(self), step):
+            part, columns = self.take(slice(start, start + step))
+            sums[columns] += np.bincount(part.columns.ravel(), products[part.kinds].ravel())
+        return sums
+
     def take(self, rows: slice) -> tuple["Stencils", slice]:
         """Consecutive rows, and the range of columns that they act on."""
         starts = self.starts[rows]
@@ -58,12 +72,13 @@ def banded(entries: np.ndarray, columns: np.ndarray, size: int) -> sparse.csr_ar
 
 def window_starts(axis: Axis, width: int, stride: int) -> np.ndarray:
     """Where windows begin so as to cover, from end to end, every stretch that can hold one."""
-    return np.concatenate(
-        [
-            np.linspace(start, stop - width, -((start - stop + width) // stride) + 1)
-            .round()
-            .astype(int)
-            for start, stop in axis.stretches
-            if stop - start >= width
-        ]
-    )
+    lasts = [(start, stop - width) for start, stop in axis.stretches if stop - start >= width]
+    return np.concatenate([_spaced(first, last, stride) for first, last in lasts])
+
+
+def _spaced(first: int, last: int, stride: int) -> np.ndarray:
+    count = -((first - last) // stride) + 1
+    # On a long axis, equal strides matter more than its last few samples: fluxes cancel better.
+    if count > 200:
+        return np.arange(first, last + 1, stride)
+    return np.linspace(first, last, count).round().astype(int)

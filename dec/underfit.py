@@ -1,12 +1,17 @@
 """Polynomials of lower degree than they have samples, and the rows that they give."""
 
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 from numpy.polynomial import legendre
 
 from .fields import Axis
 from .stencils import Stencils, window_starts
+
+_RIDGE = 1e-11
+
+Operator = list[list[list[int]]]
+"""A product of sums of derivatives, each given by the axes along which it is taken."""
 
 
 @lru_cache
@@ -79,3 +84,47 @@ def high_differences(axis: Axis, order: int, stride: int = 1) -> Stencils:
         rows /= gaps
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
     return Stencils(len(axis), starts, rows[None], np.arange(len(starts)) % len(shapes))
+
+
+class CloudUnderfit:
+    """Least-squares polynomials through clouds of points: (clouds, points, coordinates).
+
+    Points that are not `real` only pad a cloud to the common length.
+    """
+
+    def __init__(self, points: np.ndarray, real: np.ndarray, degree: int) -> None:
+        low, high = points.min(axis=1, keepdims=True), points.max(axis=1, keepdims=True)
+        self._radii = np.where(high > low, high - low, 1)[:, 0] / 2
+        local = np.moveaxis((points - low) / self._radii[:, None] - 1, -1, 0)
+        grid = np.indices((degree + 1,) * len(local)).reshape(len(local), -1)
+        self._degree, self._orders = degree, grid[:, grid.sum(axis=0) <= degree]
+        lines = [np.moveaxis(legendre.legvander(x, degree), -1, 0) for x in local]
+        lines[0] *= real
+        basis = np.empty((len(points), self._orders.shape[1], points.shape[1]))
+        for index, orders in enumerate(self._orders.T):
+            basis[:, index] = reduce(
+                np.multiply, (line[n] for line, n in zip(lines, orders, strict=True))
+            )
+        self._basis, gram = basis, basis @ basis.mT
+        # A structured or thin cloud cannot tell some polynomials apart; those stay uncorrected.
+        self._gram = gram + _RIDGE * gram[:, :1, :1] * np.eye(len(gram.T))
+
+    def correct(
+        self, rows: np.ndarray, weights: np.ndarray, operators: list[Operator]
+    ) -> np.ndarray:
+        """As `Underfit.correct`, for rows of shape (clouds, operators, points)."""
+        moments = (self._basis @ weights[..., None])[..., 0]
+        exact = np.stack([reduce(self._applied, operator, moments) for operator in operators], -1)
+        return rows + np.linalg.solve(self._gram, exact - self._basis @ rows.mT).mT @ self._basis
+
+    def _applied(self, moments: np.ndarray, terms: list[list[int]]) -> np.ndarray:
+        return np.sum([reduce(self._differentiated, axes, moments) for axes in terms], axis=0)
+
+    def _differentiated(self, moments: np.ndarray, axis: int) -> np.ndarray:
+        own, others = self._orders[axis], np.delete(self._orders, axis, 0)
+        matrix = _differentiation(self._degree, 1)[own[:, None], own]
+        return (
+            moments
+            @ (matrix * (others[:, :, None] == others[:, None]).all(axis=0))
+            / self._radii[:, [axis]]
+        )

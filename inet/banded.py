@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..dec import Stencils
+from .sparse import Sparse
 
 Layers = tuple[int, ...]
 """The layer to use on each axis."""
@@ -77,7 +78,7 @@ def _times(matrix: Tensor, values: Tensor) -> Tensor:
 
 
 def contract(
-    values: Tensor, axes: Sequence[Banded], wanted: Iterable[Layers]
+    values: Tensor, axes: Sequence[Banded | Sparse], wanted: Iterable[Layers]
 ) -> dict[Layers, Tensor]:
     """Apply each choice of layers to the last axes of `values`, sharing partial products."""
     if not axes:
@@ -90,7 +91,9 @@ def contract(
     return images
 
 
-def spread(rows: Tensor, axes: Sequence[Banded], weights: Mapping[Layers, float]) -> Tensor:
+def spread(
+    rows: Tensor, axes: Sequence[Banded | Sparse], weights: Mapping[Layers, float]
+) -> Tensor:
     """The transpose of a weighted sum of `contract`s."""
     if not axes:
         return rows * weights[()]

@@ -10,11 +10,13 @@ from scipy import linalg
 from torch import Tensor
 
 from ..dec import InputError
-from .centring import centred
 from .functions import Key
 from .integral import IntegralReading
 from .propagation import Propagation, taps_of
 from .terms import Column
+
+MODEL_FLOOR = 1e-7
+"""The share of the leading term that no data is trusted to resolve: 0.03% in amplitude."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +36,7 @@ class Design:
         reading: IntegralReading, columns: Sequence[Column], *, condition: bool = True
     ) -> "Design":
         """With `condition`, the unknowns' columns are recombined to undo the fields' offsets."""
-        terms, mixing = as_matrix(
-            [centred(column, reading.observation.centres) for column in columns]
-        )
+        terms, mixing = as_matrix([reading.observation.terms_of(column) for column in columns])
         rows, basis = reading.rows(terms), np.eye(len(columns))
         if condition and len(columns) > 1:
             sizes = torch.linalg.vector_norm(rows, dim=1).numpy()[:, None] + 1e-300
@@ -71,6 +71,14 @@ class Design:
     def fluctuation(self) -> float:
         """The relative standard deviation of a sum of squared noise over the rows."""
         return float(np.sqrt(2 / self.reading.independent))
+
+    @property
+    def floor(self) -> float:
+        """The least share of the lead for which a term is kept.
+
+        A term's effect adds up over time, so a long record resolves a weaker one.
+        """
+        return MODEL_FLOOR * min(1, 100 / self.reading.independent_by_axis[0]) ** 2
 
     def residual(self, coefficients: np.ndarray) -> Tensor:
         return torch.from_numpy(coefficients) @ self.values

@@ -16,7 +16,7 @@ from .propagation import Propagation, Tap, half_bandwidth, overlaps
 
 _MAX_FLOPS = 5e8
 _MAX_ENTRIES = 8e6
-_RIDGE = 1e-10
+_RIDGE = 1e-12
 
 
 class _Band:
@@ -37,7 +37,7 @@ class _Band:
         self.height = min(int(np.dot(self.halves, self.steps)) + 1, reading.size)
         offsets = [2 * half + 1 for half in self.halves]
         per_axis = max(len(s) * s.width * n for s, n in zip(self.stencils, offsets, strict=True))
-        entries = max(reading.size * prod(offsets), per_axis / 2)
+        entries = max(reading.size * prod(offsets), per_axis)
         self.affordable = reading.size * self.height**2 <= _MAX_FLOPS and entries <= _MAX_ENTRIES
         self._places: np.ndarray | None = None
         self._overlaps: dict[tuple[int, int, int], np.ndarray] = {}
@@ -47,7 +47,7 @@ class _Band:
         size = prod(self.shape)
         band = np.bincount(self.places(), self._half(law).numpy(), size * self.height)
         band = band.reshape(size, self.height).T
-        band[0] = 2 * band[0] + 2 * _RIDGE * band[0].mean()
+        band[0] = 2 * (band[0] + _RIDGE * (band[0] + band[0].mean()))
         factor = linalg.cholesky_banded(band, overwrite_ab=True, lower=True, check_finite=False)
         numbering = np.arange(size).reshape(self.shape).transpose(self.order).ravel()
 
@@ -108,6 +108,11 @@ class _Band:
 
     def _block(self, first: Tap, second: Tap) -> Tensor:
         if (first, second) not in self._blocks:
+            gains = self.observation.gain(first.gain) * self.observation.gain(second.gain)
+            if len(self.stencils) == 1:
+                (part,) = self._parts(first, second)
+                block = torch.from_numpy(part) @ gains[self.stencils[0].columns][..., None]
+                return self._blocks.setdefault((first, second), block.view(-1))
             axes = []
             for stencils, part in zip(self.stencils, self._parts(first, second), strict=True):
                 starts = np.repeat(stencils.starts, part.shape[1])
@@ -115,7 +120,6 @@ class _Band:
                 axes.append(
                     Banded(Stencils(stencils.size, starts, patterns, np.arange(len(starts))))
                 )
-            gains = self.observation.gain(first.gain) * self.observation.gain(second.gain)
             (block,) = contract(gains, axes, [(0,) * len(axes)]).values()
             self._blocks[first, second] = block.reshape(-1)
         return self._blocks[first, second]
@@ -132,7 +136,7 @@ def _band(reading: IntegralReading) -> _Band:
 
 def can_factorise(reading: IntegralReading) -> bool:
     """Whether S is small enough to factorise: usually so on one or two axes."""
-    return _band(reading).affordable
+    return not reading.observation.data.sites and _band(reading).affordable
 
 
 def factorised_solver(law: Propagation) -> Callable[[Tensor], Tensor]:

@@ -8,11 +8,10 @@ from typing import Literal
 import numpy as np
 from torch import Tensor
 
-from .design import Design
+from .design import MODEL_FLOOR, Design
 from .holdout import block_scatter, folds_or_all, independent_scatter
 from .integral import IntegralReading
 from .regression import (
-    MODEL_FLOOR,
     Estimate,
     inverse,
     least_squares,
@@ -22,7 +21,7 @@ from .regression import (
     solve,
     total_least_squares,
 )
-from .terms import Column
+from .terms import Column, time_order
 from .whitening import can_polish, polish
 
 Limit = Literal["noise", "discretisation", "model"]
@@ -70,11 +69,25 @@ class Fit:
     def squared_residual(self) -> float:
         return float(self.design.residual(self.estimate.coefficients).square().sum())
 
+    @cached_property
+    def lead(self) -> tuple[float, float]:
+        """The power of the leading derivative, without other known terms, and its noise's power."""
+        known, design = self.columns[0], self.design
+        order = max(map(time_order, known))
+        leading = {term: weight for term, weight in known.items() if time_order(term) == order}
+        design = design if leading == known else Design.of(design.reading, [leading])
+        return max(design.gram[0, 0], 1e-300), design.noise_gram[0, 0]
+
+    @property
+    def share(self) -> float:
+        """The share of the leading term that is left, noise included."""
+        return self.squared_residual / self.lead[0]
+
     @property
     def noise_share(self) -> float:
         """The share of the leading term that noise alone would leave unexplained."""
         c = self.estimate.coefficients
-        return float(c @ self.design.noise_gram @ c / max(self.design.gram[0, 0], 1e-300))
+        return float(c @ self.design.noise_gram @ c / self.lead[0])
 
     @cached_property
     def held_out(self) -> tuple[float, float]:
@@ -85,30 +98,32 @@ class Fit:
             for train, test in folds_or_all(self.design)
         ]
         lead = max(sum(test.gram[0, 0] for _, test in tests), 1e-300)
+        lead *= self.lead[0] / max(self.design.gram[0, 0], 1e-300)
         left, noise = (sum(c @ test[k] @ c for c, test in tests) / lead for k in (0, 1))
         return float(max(left, 1e-16)), float(max(noise, 0))
 
     @property
     def explains(self) -> bool:
         """Whether the law accounts for most of the signal, and for more than chance would."""
-        design, c = self.design, self.estimate.coefficients
-        lead, noise = design.gram[0, 0] - design.noise_gram[0, 0], c @ design.noise_gram @ c
-        doubt = 2 * noise_doubt(design) * noise
-        if lead <= max(2 * doubt, 0):
+        power, (left, expected) = self.lead[0], self.held_out
+        signal = 1 - self.lead[1] / power
+        excess, doubt = (
+            self.share - self.noise_share,
+            2 * noise_doubt(self.design) * self.noise_share,
+        )
+        if signal <= 2 * doubt:
             return False
-        excess, gram = self.squared_residual - noise, design.gram[0, 0]
-        left, expected = self.held_out
-        held_out, spare = (left - expected) * gram / lead, design.reading.independent - len(c) + 1
-        evidence = spare * np.log(gram / max(self.squared_residual, MODEL_FLOOR * gram))
+        size = sum(any(term.function for term in column) for column in self.columns)
+        spare = self.design.reading.independent - len(self.columns) + 1
+        evidence = -spare * np.log(max(self.share, MODEL_FLOOR)) / size
+        most = MOST_UNEXPLAINED * signal
         if self.limit != "noise":
-            return max(
-                excess / lead, held_out
-            ) < MOST_UNEXPLAINED and evidence > 2 * _EVIDENCE * len(c)
+            return max(excess, left - expected) < most and evidence > 2 * _EVIDENCE
         return (
-            excess < MOST_UNEXPLAINED * lead + doubt / 2
-            and max(excess, 0) + doubt < 2.5 * MOST_UNEXPLAINED * lead
-            and held_out < 2.5 * MOST_UNEXPLAINED + 2 * expected
-            and evidence > _EVIDENCE * len(c)
+            excess < most + doubt / 2
+            and max(excess, 0) + doubt < 2.5 * most
+            and left - expected < 2.5 * most + 2 * expected
+            and evidence > _EVIDENCE
         )
 
 
@@ -125,11 +140,12 @@ def within_noise(design: Design, ratio: float, fluctuation: float | None = None)
 
 
 def regraded_residual(
-    columns: Sequence[Column], design: Design, c: np.ndarray, degree_change: int
+    columns: Sequence[Column], design: Design, c: np.ndarray, regrading: Sequence[int] = ()
 ) -> Tensor:
     """How the residual moves with the polynomials' degree: a measure of the rows' own error."""
     reading = design.reading
-    other = IntegralReading(reading.observation, reading.scale, reading.strides, degree_change)
+    regrading = regrading or [-2] * len(reading.scale)
+    other = IntegralReading(reading.observation, reading.scale, reading.strides, regrading)
     return Design.of(other, columns, condition=False).residual(design.basis @ c) - design.residual(
         c
     )
@@ -158,16 +174,17 @@ def fit_at(
 ) -> Fit:
     """The best estimate, at one scale, that the residual's nature allows."""
     design = Design.of(reading, columns)
-    c, lead = least_squares(design.gram, design.noise_gram), max(design.gram[0, 0], 1e-300)
-    noise, ratio = c @ design.noise_gram @ c / lead, noise_ratio(design, c)
+    c = least_squares(design.gram, design.noise_gram)
+    plain = Fit(columns, design, Estimate(c, np.zeros(0), noise_ratio(design, c), 0), "model")
+    lead, noise, ratio = plain.lead[0], plain.noise_share, plain.estimate.noise_ratio
     if noise > MODEL_FLOOR and within_noise(design, ratio):
         estimate = _efficient(design, c if start is None else np.linalg.solve(design.basis, start))
         if within_noise(design, estimate.noise_ratio, estimate.fluctuation):
             return Fit(columns, design, estimate, "noise")
     rough = _rough(columns, design)
-    share, allowed = rough.squared_residual / lead, MODEL_FLOOR + 2 * min(noise, 10 * MODEL_FLOOR)
+    share, allowed = rough.share, MODEL_FLOOR + 2 * min(noise, 10 * MODEL_FLOOR)
     if allowed < share < MOST_DISCRETISATION:
-        doubt = float(regraded_residual(columns, design, c, -2).square().sum()) / lead
+        doubt = float(regraded_residual(columns, design, c).square().sum()) / lead
         # Errors of the rows that rival the noise defeat whitening, but not the law.
         allowed += doubt + 1.5 * noise * (doubt > 0.1 * noise)
     if share > allowed:
@@ -178,7 +195,7 @@ def fit_at(
 
 
 def _efficient(design: Design, start: np.ndarray) -> Estimate:
-    if len(start) == 1 or not can_polish(design):
+    if not can_polish(design):
         return total_least_squares(design)
     try:
         estimate = polish(design, start)
@@ -189,7 +206,9 @@ def _efficient(design: Design, start: np.ndarray) -> Estimate:
     # The noise of a link of a derivative is known too roughly for whitening to overrule the data.
     slopes = any(f.argument.along for tap in design.propagation.taps for f in tap.gain)
     failed = not within_noise(design, estimate.noise_ratio, estimate.fluctuation)
-    close = within_noise(design, estimate.noise_ratio / 2, estimate.fluctuation)
+    close = len(design.reading.shape) == 1 and within_noise(
+        design, estimate.noise_ratio / 2, estimate.fluctuation
+    )
     if after > _RUNAWAY * before or (slopes and failed and close):
         return total_least_squares(design)
     return estimate

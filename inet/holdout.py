@@ -36,7 +36,7 @@ def folds(design: Design) -> list[Fold]:
     tested once. The list is empty if the data is too short to spare any rows.
     """
     reading = design.reading
-    axis = int(np.argmax(reading.independent_by_axis))
+    axis = int(np.argmax(reading.independent_by_axis[: len(reading.stencils)]))
     values = design.values.view(-1, *reading.shape).movedim(axis + 1, 1)
     energy = values[0].square().reshape(values.shape[1], -1).sum(1).numpy() + 1e-300
     progress = (energy.cumsum() - energy / 2) / energy.sum()
@@ -84,7 +84,7 @@ def block_scatter(design: Design, residual: Tensor) -> np.ndarray:
     room, counts = np.array(reading.independent_by_axis) / 3, np.ones(len(reading.shape), int)
     while counts.prod() < _BLOCKS and (room / (counts + 1)).max() >= 1:
         counts[(room / (counts + 1)).argmax()] += 1
-    scores = (design.values[1:] * residual).view(-1, *reading.shape)
+    scores = (design.values[1:] * residual).view(len(design.values) - 1, *reading.shape)
     for size, count in zip(reading.shape, counts, strict=True):
         members = torch.arange(size)[:, None] * int(count) // size == torch.arange(count)
         scores = scores.movedim(1, -1) @ members.double()

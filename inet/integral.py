@@ -1,19 +1,24 @@
-"""The integral reading on a grid: a row for each neighbourhood, no matrix of the grid's size."""
+"""The integral reading: a row for each neighbourhood, and no matrix of space x time's size."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, reduce
 from math import prod
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..dec import InputError
+from ..dec import Axis, InputError, Stencils
+from ..dec.patches import PatchRows
+from ..dec.sites import Sites
 from .banded import Banded, contract
 from .functions import Factor, Monomial, spell
 from .observation import Observation
 from .scale import Scale
+from .sparse import Sparse
 from .terms import Jet, Term
 
 _BLOCK_SAMPLES = 2_000_000
@@ -22,18 +27,28 @@ _BLOCK_SAMPLES = 2_000_000
 class IntegralReading:
     """The mean of each term over every neighbourhood, computed once however many nets contain it.
 
-    A neighbourhood is a product of one chain on each axis, so its row is a Kronecker product.
+    A neighbourhood is a product of one chain on each axis or mesh, so its row is a Kronecker product.
     """
 
     def __init__(
-        self, observation: Observation, scale: Scale, strides: Sequence[int], degree_change: int = 0
+        self,
+        observation: Observation,
+        scale: Scale,
+        strides: Sequence[float],
+        regrading: Sequence[int] = (),
     ) -> None:
-        """`degree_change` alters the polynomial correction alone, keeping every row in place."""
+        """`regrading` changes the degree of the correction on each axis, keeping rows in place."""
         self.observation, self.scale, self.strides = observation, scale, strides
-        chains = zip(scale, observation.data.axes, strides, strict=True)
-        self.stencils = [shape.rows(axis, step, degree_change) for shape, axis, step in chains]
-        self.axes = [Banded(stencils) for stencils in self.stencils]
-        self.shape = tuple(map(len, self.stencils))
+        chains: Iterable[tuple[Any, Any, float, int]] = zip(
+            scale, observation.data.axes, strides, regrading or [0] * len(scale), strict=True
+        )
+        self.factors = [_balanced(shape.rows(axis, *rest), axis) for shape, axis, *rest in chains]
+        self.stencils = [rows for rows in self.factors if isinstance(rows, Stencils)]
+        self.axes = [
+            Banded(rows) if isinstance(rows, Stencils) else Sparse(rows.matrix)
+            for rows in self.factors
+        ]
+        self.shape = tuple(map(len, self.factors))
         self.size = prod(self.shape)
         self._rows: dict[Term, Tensor] = {}
 
@@ -52,6 +67,8 @@ class IntegralReading:
     def blocks(self, terms: Sequence[Term]) -> Iterator[tuple[slice, Tensor]]:
         """The same values for one range of neighbourhoods in time after another."""
         time, data = self.stencils[0], self.observation.data
+        if isinstance(patches := self.factors[-1], PatchRows):
+            patches.prepare(self.observation.orders(term.along)[-1] for term in terms)
         count = -(-prod(data.shape) // _BLOCK_SAMPLES)
         length = max(-(-len(time) // count), 16)
         by_function: dict[Monomial, list[int]] = defaultdict(list)
@@ -68,7 +85,7 @@ class IntegralReading:
             block = torch.empty(len(terms), len(part) * prod(self.shape[1:]), dtype=torch.float64)
             for function, indices in by_function.items():
                 if not function:
-                    block[indices] = 1.0
+                    block[indices] = self._totals(part)
                     continue
                 values = self._values(function, instants, links if length < len(time) else {})
                 wanted = [self.observation.orders(terms[index].along) for index in indices]
@@ -79,6 +96,11 @@ class IntegralReading:
                     raise InputError(f"{spell(function)} is not finite on this data")
             yield slice(start, start + len(part)), block
 
+    def _totals(self, time: Stencils) -> Tensor:
+        """The rows of the constant 1: each neighbourhood's total weight."""
+        totals = (rows.totals() for rows in (time, *self.factors[1:]))
+        return torch.from_numpy(reduce(np.multiply.outer, totals).ravel())
+
     def _values(self, function: Monomial, instants: slice, links: dict[Monomial, Tensor]) -> Tensor:
         name, centres = function[0].argument.name, self.observation.centres
         if name in centres and function == (Factor(Jet(name), shift=-centres[name]),):
@@ -88,18 +110,26 @@ class IntegralReading:
         return links[function][instants]
 
     def centres(self) -> Iterable[np.ndarray]:
-        """On each axis, the position of every neighbourhood's centre, in samples."""
+        """On each axis but a mesh, the position of every neighbourhood's centre, in samples."""
         return (stencils.starts + (stencils.width - 1) / 2 for stencils in self.stencils)
 
     @cached_property
     def independent_by_axis(self) -> list[float]:
         """How many independent rows the overlapping neighbourhoods on each axis are worth."""
-        counts = []
-        for centres, shape in zip(self.centres(), self.scale, strict=True):
-            gaps = np.diff(centres) / (np.sqrt(2 * np.pi) * shape.spread)
-            counts.append(1 + float(gaps.clip(max=1).sum()))
-        return counts
+        chains: Iterable[tuple[Any, Any, float]] = zip(
+            self.scale, self.factors, self.strides, strict=True
+        )
+        return [shape.independent(rows, step) for shape, rows, step in chains]
 
     @property
     def independent(self) -> float:
         return prod(self.independent_by_axis)
+
+
+def _balanced(rows: Stencils | PatchRows, axis: Axis | Sites) -> Stencils | PatchRows:
+    """Rows where an axis is densely sampled count for less, or their noise would drown the rest."""
+    if not isinstance(rows, Stencils) or not isinstance(axis, Axis) or axis.even:
+        return rows
+    spans = axis.points[rows.starts + rows.width - 1] - axis.points[rows.starts]
+    shares = (spans / (rows.width - 1) / axis.step).clip(max=1)
+    return replace(rows, patterns=rows.patterns * shares[:, None] ** 1.5)

@@ -15,30 +15,32 @@ from torch import Tensor
 from .banded import multiply
 from .propagation import Propagation
 
-_MOST_ROWS = 300_000
-_MOST_PER_AXIS = 300
+_MOST_WORK = 4e7
+"""Rows times the sum of the axes' lengths: the products in one dense step on every axis."""
+_MOST_DENSE = 3e7
 _TOLERANCE = 1e-3
-_MOST_ITERATIONS = 400
+_MOST_ITERATIONS = 120
 
 
 def can_iterate(propagation: Propagation) -> bool:
     reading, linear = propagation.reading, not any(tap.gain for tap in propagation.taps)
-    return linear and reading.size <= _MOST_ROWS and max(reading.shape) <= _MOST_PER_AXIS
+    work = reading.size * sum(reading.shape)
+    dense = max(len(rows) * max(rows.size, 25 * len(rows)) for rows in reading.factors)
+    return linear and work <= _MOST_WORK and dense <= _MOST_DENSE
 
 
 def iterative_solver(law: Propagation) -> Callable[[Tensor], Tensor]:
     """S⁻¹ for a one-column propagation, acting on (batch, rows)."""
     pairs, shape = law.layer_pairs(), law.reading.shape
     modes, factors = [], []
-    for axis, stencils in enumerate(law.reading.stencils):
+    for axis, rows in enumerate(law.reading.factors):
         kinds = {pair[axis] for pair in pairs}
         highest = max(map(max, kinds))
-        rows = [stencils.matrix(layer).toarray() for layer in range(highest + 1)]
-        basis = linalg.eigh(rows[highest] @ rows[highest].T, rows[0] @ rows[0].T)[1]
+        dense = {k: torch.from_numpy(rows.matrix(k).toarray()) for k in {0, *sum(kinds, ())}}
+        products = {(a, b): dense[a] @ dense[b].T for a, b in {*kinds, (0, 0), (highest, highest)}}
+        basis = linalg.eigh(products[highest, highest].numpy(), products[0, 0].numpy())[1]
         modes.append(torch.from_numpy(basis))
-        factors.append(
-            {(a, b): torch.from_numpy(basis.T @ rows[a] @ rows[b].T @ basis) for a, b in kinds}
-        )
+        factors.append({kind: modes[-1].T @ products[kind] @ modes[-1] for kind in kinds})
 
     diagonal, exact, couplings = (
         torch.zeros(shape, dtype=torch.float64),

@@ -5,17 +5,20 @@ from functools import reduce
 import torch
 from torch import Tensor
 
-from ..dec import Measurement
+from ..dec import InputError, Measurement
+from ..dec.sites import Sites
+from .centring import centred
 from .functions import IDENTITY, Factor, Monomial, arguments, is_affine, partial
 from .profile import Profile, profile_of
 from .smoothing import SmoothedField
+from .terms import LAPLACIAN, Column, folded
 
 Points = tuple[Tensor, ...] | None
 """Indices on each axis, broadcast against each other; None for the whole grid."""
 
 
 class Observation:
-    """Evaluates links on a grid.
+    """Evaluates links at every sample.
 
     A nonlinear link is linearised about a local polynomial underfit of its field. The products
     of noise with noise then nearly vanish, and what the underfit misses enters only squared.
@@ -24,18 +27,34 @@ class Observation:
     def __init__(self, data: Measurement, profiles: dict[str, Profile] | None = None) -> None:
         """A part of a measurement takes the `profiles` of the whole."""
         self.data = data
-        self.space = "".join(axis.name for axis in data.axes[1:])
-        self.directions = "t" + self.space
-        self.profiles = profiles or {f.name: profile_of(f.values, data.axes) for f in data.fields}
+        self.space = data.space
+        self.profiles = profiles or {f.name: profile_of(f.values, data) for f in data.fields}
         self.centres = {name: profile.centre for name, profile in self.profiles.items()}
         self.fields = {
-            f.name: SmoothedField(f.values, data.axes, self.profiles[f.name]) for f in data.fields
+            f.name: SmoothedField(f.values, data.lines, self.profiles[f.name]) for f in data.fields
         }
         self._gains: dict[Monomial, Tensor] = {}
 
     def orders(self, along: str) -> tuple[int, ...]:
-        """The order of a derivative on each axis."""
-        return tuple(map(along.count, self.directions))
+        """The layer of rows on each axis that takes a derivative; on a grid, its orders."""
+        return tuple(axis.layer(along) for axis in self.data.axes)
+
+    def terms_of(self, column: Column) -> Column:
+        """A column in the terms that rows are made for: centred, and on a mesh with Laplacians."""
+        column, sites = centred(column, self.centres), self.data.sites
+        if sites is None:
+            return column
+        column = folded(column, self.space)
+        inner = "".join(f.argument.along for term in column for f in term.function)
+        if inner.strip("t"):
+            raise InputError(
+                "on a mesh, a derivative in space cannot stand inside a product or a function"
+            )
+        if not sites.flat and "".join(term.along for term in column).strip("t" + LAPLACIAN):
+            raise InputError(
+                "a curved mesh has no fixed directions; write derivatives in space with lap()"
+            )
+        return column
 
     def link(self, function: Monomial) -> Tensor:
         """A function of the noise-free fields, estimated without bias at every sample."""
@@ -62,11 +81,17 @@ class Observation:
         jet, _, _, scale, shift = factor
         variance = torch.zeros((), dtype=torch.float64)
         if jet.coordinate:
-            index = self.directions.index(jet.name)
-            value = self._broadcast(torch.tensor(self.data.axes[index].points), index, points)
+            index = min(("t" + self.space).index(jet.name), len(self.data.axes) - 1)
+            axis = self.data.axes[index]
+            places = (
+                axis.mesh.points[:, axis.name.index(jet.name)]
+                if isinstance(axis, Sites)
+                else axis.points
+            )
+            value = self._broadcast(torch.tensor(places), index, points)
         else:
             field = self.fields[jet.name]
-            value, gains = field.derivative(self.orders(jet.along))
+            value, gains = field.derivative(self.orders(jet.along)[: len(self.data.lines)])
             value = value if points is None else value[points]
             shift += 0 if jet.along else scale * field.profile.centre
             if not is_affine((factor,)):
@@ -80,7 +105,7 @@ class Observation:
     def _broadcast(self, values: Tensor, index: int, points: Points) -> Tensor:
         if points is not None:
             return values[points[index]]
-        return values.view([-1 if i == index else 1 for i in range(len(self.directions))])
+        return values.view([-1 if i == index else 1 for i in range(len(self.data.axes))])
 
 
 def _unbiased(factor: Factor, value: Tensor, variance: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -9,7 +10,7 @@ from ..dec import InputError
 from .branches import Contribution, assemble, branch_for
 from .functions import KINDS, Factor, Monomial, collect, is_affine, product, spell
 from .net import Net
-from .terms import LAPLACIAN, Column, Jet, Term, differentiate, expand, joined
+from .terms import LAPLACIAN, Column, Jet, Term, differentiate, expand, joined, time_order
 
 MAX_LENGTH = 2000
 MAX_POWER = 8
@@ -24,7 +25,8 @@ _ONE = Term(())
 
 def parse_law(text: str, fields: Sequence[str], space: str) -> Net:
     """The net of one equation. Any name that is no field, derivative or axis is an unknown."""
-    sides = text.replace("^", "**").replace("==", "=").split("=")
+    # Physicists call an unknown lambda.
+    sides = re.sub(r"\blambda\b", "λ", text).replace("^", "**").replace("==", "=").split("=")
     if len(sides) != 2 or len(text) > MAX_LENGTH:
         raise InputError(
             f"a law is one equation of up to {MAX_LENGTH} characters, such as u_t = a*u"
@@ -43,19 +45,13 @@ def parse_law(text: str, fields: Sequence[str], space: str) -> Net:
     return _net(equation, space, fields)
 
 
-def _time_order(term: Term) -> int:
-    return term.along.count("t") + max(
-        (f.argument.along.count("t") for f in term.function), default=0
-    )
-
-
 def _net(equation: Expression, space: str, fields: Sequence[str]) -> Net:
-    order = max((_time_order(term) for _, term in equation), default=0)
+    order = max((time_order(term) for _, term in equation), default=0)
     if not order:
         raise InputError(f"the law needs a time derivative of a field ({', '.join(fields)})")
     if any(len(term.along) + term.along.count(LAPLACIAN) > MAX_ORDER for _, term in equation):
         raise InputError(f"derivatives go up to order {MAX_ORDER}")
-    leads = [key for key in equation if _time_order(key[1]) == order]
+    leads = [key for key in equation if time_order(key[1]) == order]
     divisor, lead = min(leads, key=lambda key: (len(key[0]), len(key[1].along)))
     # Data fixes a law only up to a factor, so the leading derivative is given coefficient 1.
     inverse = [factor._replace(power=-factor.power) for factor in divisor]
@@ -131,6 +127,10 @@ class _Parser:
             raise InputError(
                 f"{name} is no derivative of the fields ({', '.join(self.fields)}) "
                 f"along the axes ({', '.join(self.space + 't')})"
+            )
+        if len(self.fields) == 1 and name.lower() == self.fields[0].lower():
+            raise InputError(
+                f"the field is called {self.fields[0]}; if {name} is an unknown, name it otherwise"
             )
         return {((Factor(name),), _ONE): 1.0}
 

@@ -1,26 +1,29 @@
 """One measurement made ready for fitting: its first scale, and a sample if it is large."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from math import prod
+from typing import Any
 
 import numpy as np
 
 from ..dec import InputError, Measurement
+from ..dec.patches import Patch
 from .integral import IntegralReading
-from .noise import sample_lines
 from .observation import Observation
+from .profile import recalibrated
 from .repair import repaired
-from .scale import Choices, Scale, spread_for, stride
+from .sampling import SAMPLE_SIZE, sample_of
+from .scale import Choices, Scale, spread_for, strides_for
 
 MIN_SAMPLES = 5
 MIN_TOTAL = 20
-_SAMPLE_SIZE = 1_500_000
 _MOST_PIECES = 5
 _SCREENED_ROWS = 60_000
-_SAMPLE_INSTANTS = 1000
+_SCREENED_PATCHES, _LARGE_MESH = 1024, 25_000
 _NOISY = 0.05
 _MANY_ROWS = 4000
+_MOST_ATTEMPTS = 10
 _WIDENING = 2.5
 _MOST_WIDENING = 1.4
 
@@ -36,107 +39,113 @@ class Problem:
         choices.check(data.axes)
         self.data, self.choices, self.whole = data, choices, Observation(data)
         self.orders = [
-            min(n, (axis.reach - 1) // 2 * 2) for n, axis in zip(orders, data.axes, strict=True)
+            min(n, max(axis.reach - 1, 2) // 2 * 2)
+            for n, axis in zip(orders, data.axes, strict=True)
         ]
-        self.widening, self.narrowest = 1.0, None
+        self.widening, self.narrowest, self._leading = 1.0, None, list(self.whole.profiles)
         # Wider weights filter noise where there are too many rows to whiten them cheaply.
         noisy = any(p.noise.level > _NOISY * p.spread for p in self.whole.profiles.values())
-        rows = prod(len(axis) / stride(s) for axis, s in zip(data.axes, self.scale(), strict=True))
-        if noisy and len(data.axes) > (1 if rows > _MANY_ROWS else 2):
+        rows = _count(self.scale(), data, strides_for(self.scale()))
+        if noisy and len(data.space) > (0 if rows > _MANY_ROWS else 1):
             self.widening = 1.4
-        self._samples: dict[bytes, Observation] = {}
+        self._samples: dict[tuple[int, ...], Observation] = {}
         self._readings: dict[object, IntegralReading] = {}
 
     def scale(self, factors: Sequence[float] | float = 1.0) -> Scale:
         """The scale that the spectrum suggests, times a factor on each axis or on all."""
-        bands = np.max([profile.bands for profile in self.whole.profiles.values()], axis=0)
+        bands = np.max([self.whole.profiles[name].bands for name in self._leading], axis=0)
         energy, slope, _ = bands.T
         spreads = np.minimum(self.widening * spread_for(slope), _MOST_WIDENING * spread_for(energy))
         each = np.broadcast_to(factors, len(spreads))
-        return tuple(map(self.choices.neighbourhood, self.data.axes, self.orders, spreads, each))
+        settings = zip(self.data.axes, self.orders, spreads, each, strict=True)
+        return tuple(self.choices.neighbourhood(*one, not self.data.space) for one in settings)
 
     def widenings(self) -> Iterator["Problem"]:
         """This problem, then ever wider while most of the fields' energy still gets through.
 
-        Coloured noise makes a spectrum look finer than the signal is.
+        Coloured noise makes a spectrum look finer than the signal is. The first attempt after
+        this one therefore takes the noise level from just above the signal's band.
         """
-        attempt = self
-        while True:
+        yield self
+        attempt, tried = copy(self), self.scale()
+        attempt.narrowest, attempt._samples = self, {}
+        profiles = {
+            f.name: recalibrated(self.whole.profiles[f.name], f.values, self.data)
+            for f in self.data.fields
+        }
+        if profiles != self.whole.profiles:
+            attempt.whole = Observation(self.data, profiles)
+            tried = attempt.scale()
             yield attempt
-            narrower, attempt = attempt.scale(), copy(attempt)
-            attempt.widening, attempt.narrowest = attempt.widening * _WIDENING, self
-            if all(
-                b.window < 1.4 * a.window for a, b in zip(narrower, attempt.scale(), strict=True)
-            ):
-                return
+        for _ in range(_MOST_ATTEMPTS):
+            attempt = copy(attempt)
+            attempt.widening *= _WIDENING
+            if any(b.window >= 1.4 * a.window for a, b in zip(tried, attempt.scale(), strict=True)):
+                tried = attempt.scale()
+                yield attempt
+
+    def focused(self, field: str) -> "Problem":
+        """The same problem at the scale that suits one field, whatever the others do."""
+        other = copy(self)
+        other._leading = [field]
+        return other
+
+    def without_static_pattern(self) -> "Problem | None":
+        """The same problem for the fields' changes alone; None where that would not help."""
+        if not self.data.space or self.choices != Choices() or self.data.axes[0].reach < MIN_TOTAL:
+            return None
+        other = self.with_choices(Choices(changes_only=True))
+        other.narrowest = self
+        return other
+
+    def with_choices(self, choices: Choices) -> "Problem":
+        other = copy(self)
+        other.choices, other.narrowest = choices, None
+        return other
 
     def reading(
         self, scale: Scale, observation: Observation, most_rows: int = _SCREENED_ROWS
     ) -> IntegralReading:
         """Neighbourhoods overlap fully, unless that gives more than `most_rows` of them."""
-        strides, shape = [stride(each) for each in scale], observation.data.shape
-        while (
-            prod(
-                (n - s.width) // step + 1 for n, s, step in zip(shape, scale, strides, strict=True)
-            )
-            > most_rows
-        ):
+        strides = strides_for(scale)
+        if isinstance(patch := scale[-1], Patch) and (sites := observation.data.sites):
+            # A patch costs far more to build than a grid's row, which repeats.
+            most = _SCREENED_PATCHES * (1 if len(sites) < _LARGE_MESH else 4)
+            strides[-1] = max(strides[-1], (len(sites) / most) ** (1 / patch.dimension))
+        while _count(scale, observation.data, strides) > most_rows:
             strides[
-                int(np.argmax([s.spread / step for s, step in zip(scale, strides, strict=True)]))
+                int(np.argmax([s.spread / n for s, n in zip(scale, strides, strict=True)]))
             ] += 1
-        key = scale, id(observation), *strides
+        key = scale, observation, *strides
         if key not in self._readings:
             self._readings[key] = IntegralReading(observation, scale, strides)
         return self._readings[key]
 
     def first_reading(self) -> IntegralReading:
         """The reading on which hypotheses are compared."""
+        if not self.data.space:
+            # Weak damping shows only between the ends of one unbroken chain of rows.
+            return self.reading(self.scale(), self.sample(pieces=1), SAMPLE_SIZE)
         return self.reading(self.scale(), self.sample(pieces=_MOST_PIECES))
 
     def sample(self, pieces: int) -> Observation:
         """The measurement, or up to `pieces` stretches of each axis where it is most active."""
-        widths = [shape.width for shape in self.scale(1.4)]
-        counts = _sample_counts(self.data.shape, widths)
-        if counts == list(self.data.shape):
-            return self.whole
-        indices = [
-            self._active(axis, count, int(np.clip(count // width, 1, pieces)))
-            for axis, (count, width) in enumerate(zip(counts, widths, strict=True))
-        ]
-        key = np.concatenate(indices).tobytes()
+        key = pieces, *(shape.width for shape in self.scale(1.4))
         if key not in self._samples:
-            self._samples[key] = Observation(self.data.take(indices), self.whole.profiles)
+            part = sample_of(self.data, key[1:], pieces)
+            self._samples[key] = (
+                self.whole if part is self.data else Observation(part, self.whole.profiles)
+            )
         return self._samples[key]
 
-    def _active(self, axis: int, count: int, pieces: int) -> np.ndarray:
-        size, length = self.data.shape[axis], count // pieces
-        if count >= size or self.data.axes[axis].breaks:
-            return np.arange(size)
-        activity = np.zeros(size)
-        for field in self.data.fields:
-            changes = np.diff(sample_lines(field.values, axis, 200_000), axis=0) ** 2
-            activity[1:] += changes.sum(axis=1) / max(changes.sum(), 1e-300)
-        places = np.searchsorted(
-            activity.cumsum(), activity.sum() * (np.arange(pieces) + 0.5) / pieces
-        )
-        return np.unique((places - length // 2).clip(0, size - length)[:, None] + np.arange(length))
 
-
-def _sample_counts(shape: Sequence[int], widths: Sequence[int]) -> list[int]:
-    """Shrink the axis that holds most windows, again and again; time last, so pulses pass by."""
-    counts = list(shape)
-    while prod(counts) > _SAMPLE_SIZE:
-        room = np.divide(counts, widths) / 3
-        if counts[0] <= _SAMPLE_INSTANTS and room[1:].max(initial=0) > 1.1:
-            room[0] = 0
-        if room.max() <= 1.1:
-            break
-        counts[int(room.argmax())] = int(counts[int(room.argmax())] / 1.1)
-    return counts
+def _count(scale: Scale, data: Measurement, strides: Sequence[float]) -> int:
+    chains: Iterable[tuple[Any, Any, float]] = zip(scale, data.axes, strides, strict=True)
+    return prod(shape.count(axis, step) for shape, axis, step in chains)
 
 
 def _refuse_too_small(data: Measurement) -> None:
-    for axis in data.axes:
+    for axis in data.lines:
         if axis.reach < MIN_SAMPLES:
             raise InputError(
                 f"axis {axis.label or axis.name} has {axis.reach} samples in a row; "

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..dec import Axis
+from ..dec import Measurement
 from .noise import Noise, estimate_noise, sample_lines
-from .spectrum import Band, signal_band
+from .spectrum import Band, mesh_band, noise_above, signal_band
 
 
 class Profile(NamedTuple):
@@ -16,8 +16,21 @@ class Profile(NamedTuple):
     bands: list[Band]
 
 
-def profile_of(values: np.ndarray, axes: tuple[Axis, ...]) -> Profile:
-    noise = estimate_noise(values, axes)
-    bands = [signal_band(values, axes, index, noise) for index in range(len(axes))]
+def recalibrated(profile: Profile, values: np.ndarray, data: Measurement) -> Profile:
+    """The profile under the noise that lies just above the signal, if that is much stronger."""
+    noise = noise_above(values, data.lines[0], profile.bands[0].energy)
+    if (
+        noise is None
+        or noise.level < 1.2 * profile.noise.level
+        or noise.level < 1e-4 * profile.spread
+    ):
+        return profile
+    return profile_of(values, data, noise)
+
+
+def profile_of(values: np.ndarray, data: Measurement, noise: Noise | None = None) -> Profile:
+    noise = noise or estimate_noise(values, data.lines)
+    bands = [signal_band(values, data.lines, index, noise) for index in range(len(data.lines))]
+    bands += [mesh_band(values, data.sites, bands[0])] if data.sites else []
     spread = float(sample_lines(values, 0, 50_000).std())
     return Profile(float(values.mean(dtype=float)), spread, noise, bands)

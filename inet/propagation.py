@@ -113,7 +113,9 @@ class Propagation:
     def covariance(self, coefficients: np.ndarray, instruments: Tensor) -> np.ndarray:
         """The covariance of `instruments` @ residual, with every overlap of rows counted."""
         law = self.combined(coefficients[:, None])
-        if any(tap.gain for tap in law.taps):
+        if not len(instruments):
+            return np.zeros((0, 0))
+        if any(tap.gain for tap in law.taps) or len(self.reading.stencils) == 1:
             images = torch.cat([law.forward(law.adjoint(np.ones(1), z)) for z in instruments])
         else:
             images = law._by_axes(instruments)
@@ -165,16 +167,13 @@ class Propagation:
             int(np.ceil((prod(shape) / budget) ** (1 / len(shape)))) if budget > 1 else max(shape)
         )
         draw, points, energies, kinds = np.random.default_rng(0), [], [], []
-        for axis, stencils in enumerate(self.reading.stencils):
+        for axis, rows in enumerate(self.reading.factors):
             first = np.arange(0, shape[axis], step)
             chosen = draw.integers(first, np.minimum(first + step, shape[axis]))
             points.append(torch.from_numpy(chosen).view(-1, *[1] * (len(shape) - axis - 1)))
             pairs, kind = _unordered_pairs(layers[:, axis])
-            blocks = (stencils.columns // step).ravel()
-            products = [(stencils.entries(a) * stencils.entries(b)).ravel() for a, b in pairs]
-            energies.append(
-                torch.from_numpy(np.array([np.bincount(blocks, p, len(first)) for p in products]))
-            )
+            sums = [np.add.reduceat(rows.energy(a, b), first) for a, b in pairs]
+            energies.append(torch.from_numpy(np.array(sums)))
             kinds.append(kind)
         values = [self.observation.smooth(gain, tuple(points)) for gain in gains]
         sampled = torch.stack([value.expand(*map(len, points)) for value in values])

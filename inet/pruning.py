@@ -3,7 +3,7 @@
 import numpy as np
 
 from .fit import Fit
-from .regression import MODEL_FLOOR, inverse
+from .regression import inverse
 
 CHI_SQUARE_TO_STAY = 12.0
 """One column in two thousand reaches this by chance."""
@@ -17,7 +17,7 @@ def needed_columns(fit: Fit) -> list[int]:
     of those powers vanish. Sets of columns are tried, since powers can stand in for each other.
     """
     design, unknowns = fit.design, fit.estimate.coefficients[1:]
-    unresolved = MODEL_FLOOR * design.gram[0, 0] + (fit.limit != "noise") * fit.squared_residual
+    unresolved = design.floor * design.gram[0, 0] + (fit.limit != "noise") * fit.squared_residual
     covariance = inverse(design.gram[1:, 1:]) * unresolved / CHI_SQUARE_TO_STAY
     if fit.limit == "noise":
         covariance = covariance + fit.estimate.covariance

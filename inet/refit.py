@@ -1,39 +1,59 @@
 """The last step of a fit: all of the data, the most precise scale, and systematic errors."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from .design import Design
+from .design import MODEL_FLOOR, Design
 from .fit import Fit, fit_at, regraded_residual, rough_fit
 from .iterative import can_iterate
 from .problem import Problem
 from .regression import inverse, total_least_squares
-from .scale import Scale
+from .scale import SCHEMES, Choices, Scale
 from .terms import Column
 from .whitening import can_polish
 
 _NEARBY = (1.4, 1 / 1.4)
 _NARROWER = (0.6, 0.8)
-_CHEAP_ROWS, _ENOUGH_ROWS, _ALL_ROWS = 20_000, 500_000, 4_000_000
+_CHEAP_ROWS, _ENOUGH_ROWS, _ALL_ROWS = 20_000, 600_000, 4_000_000
 """Only a fit that noise limits gains from having every overlapping row."""
 _LEGIBLE = 0.3
 """With more of the lead lost in noise, the unexplained share would tell the user little."""
 _WORTH_MOVING = 0.1
 """A smaller gain in log variance is within the scatter of its estimate."""
+_FAR_BETTER = 0.3
 _QUIET = 1e-3
 """Above this share of noise, the discretisation's bias is lost in the error bars."""
 
 
 def fit_law(problem: Problem, columns: Sequence[Column]) -> Fit:
     """Fit given columns, at the first scale at which they explain the data."""
-    attempts = (
-        (attempt, fit_at(attempt.first_reading(), columns)) for attempt in problem.widenings()
-    )
+    problem = as_solver_output(problem, columns) or problem
+    attempts = ((each, fit_at(each.first_reading(), columns)) for each in problem.widenings())
     first = next(attempts)
     return finish(
         *(first if first[1].explains else next((a for a in attempts if a[1].explains), first))
     )
+
+
+def as_solver_output(problem: Problem, columns: Sequence[Column]) -> Problem | None:
+    """The problem with a solver's own scheme, if a law on a mesh holds far better with one.
+
+    A solver's output obeys its discrete equations exactly and the physical law only roughly:
+    implicit Euler, for one, looks like an extra second derivative in time.
+    """
+    if not problem.data.sites or problem.choices.degree is not None or problem.choices.scheme:
+        return None
+    accurate = rough_fit(problem.first_reading(), columns)
+    if (
+        accurate.share < max(MODEL_FLOOR, 2 * accurate.noise_share)
+        and accurate.noise_share > _QUIET
+    ):
+        return None
+    trials = [problem.with_choices(replace(problem.choices, scheme=scheme)) for scheme in SCHEMES]
+    shares = [rough_fit(trial.first_reading(), columns).share for trial in trials]
+    return trials[int(np.argmin(shares))] if min(shares) < _FAR_BETTER * accurate.share else None
 
 
 def finish(problem: Problem, first: Fit) -> Fit:
@@ -52,6 +72,10 @@ def finish(problem: Problem, first: Fit) -> Fit:
             if final is reading
             else (rough_fit if first.limit == "model" else fit_at)(final, columns)
         )
+    if problem.choices.form != "integral" or problem.choices.degree is not None:
+        # Rows of low degree are biased by as much as their fit differs from an accurate one.
+        accurate = problem.with_choices(Choices()).first_reading()
+        fit = fit.with_shifts([rough_fit(accurate, columns).coefficients - fit.coefficients])
     if fit.limit == "model":
         # An approximate law's coefficients depend on the scale at which they are defined.
         nearby = [problem.reading(problem.scale(f), reading.observation) for f in _NEARBY]
@@ -61,14 +85,15 @@ def finish(problem: Problem, first: Fit) -> Fit:
     if fit.noise_share > _QUIET:
         return fit
     design = first.design
-    change = design.values[1:] @ regraded_residual(columns, design, first.estimate.coefficients, -2)
+    change = design.values[1:] @ regraded_residual(columns, design, first.estimate.coefficients)
     return fit.with_shifts([design.basis[:, 1:] @ inverse(design.gram[1:, 1:]) @ change.numpy()])
 
 
 def _sharpened(problem: Problem, first: Fit) -> Fit:
     """The fit of least variance. Whitening undoes any excess width, except at the data's edges."""
     design, columns = first.design, first.columns
-    factors = _NARROWER if len(problem.data.axes) > 1 and can_iterate(design.propagation) else ()
+    on_grid = len(problem.data.lines) > 1
+    factors = _NARROWER if on_grid and can_iterate(design.propagation) else ()
     for factor in factors:
         reading = problem.reading(problem.scale(factor), problem.whole, _ALL_ROWS)
         if reading.size <= _CHEAP_ROWS:
@@ -78,7 +103,7 @@ def _sharpened(problem: Problem, first: Fit) -> Fit:
     reading = problem.reading(design.reading.scale, problem.whole, _ALL_ROWS)
     if first.estimate.whitened and reading is design.reading:
         return first
-    if not can_polish(Design.of(reading, columns)):
+    if not problem.data.sites and not can_polish(Design.of(reading, columns)):
         reading = problem.reading(_most_precise(problem, columns), problem.whole, _ALL_ROWS)
     return fit_at(reading, columns, first.coefficients)
 
@@ -89,7 +114,7 @@ def _most_precise(problem: Problem, columns: Sequence[Column]) -> Scale:
 
     def variance(factors: np.ndarray) -> float:
         scale = problem.scale(tuple(factors))
-        if any(s.width > axis.reach for s, axis in zip(scale, sample.data.axes, strict=True)):
+        if any(s.width > axis.reach for s, axis in zip(scale, sample.data.lines, strict=False)):
             return np.inf
         if scale not in variances:
             design = Design.of(problem.reading(scale, sample, _ENOUGH_ROWS), columns)

@@ -6,9 +6,6 @@ import numpy as np
 
 from .design import Design
 
-MODEL_FLOOR = 1e-7
-"""The share of the leading term that no data is trusted to resolve: 0.03% in amplitude."""
-
 
 class Estimate(NamedTuple):
     """Coefficients (the first is 1) and the covariance of the others.

@@ -27,12 +27,12 @@ def repaired(data: Measurement) -> Measurement:
                 raise InputError(
                     f"{missing} of the {values.size} values of {field.name} are missing"
                 )
-            values = _filled(np.where(np.isfinite(values), values, np.nan), data.axes, field.name)
+            values = _filled(np.where(np.isfinite(values), values, np.nan), data.lines, field.name)
             notes.append(f"filled {missing} missing values of {field.name} from their neighbours")
-        if len(spikes := _spikes(values, data.axes[0])):
+        if len(spikes := _spikes(values, data.lines[0])):
             values = np.where(np.isfinite(field.values), values, np.nan)
             values.flat[spikes] = np.nan
-            values = _filled(values, data.axes, field.name)
+            values = _filled(values, data.lines, field.name)
             notes.append(f"replaced {len(spikes)} spikes in {field.name} from their neighbours")
         fields.append(replace(field, values=values))
     return Measurement(data.axes, tuple(fields), tuple(notes))

@@ -4,11 +4,11 @@ import numpy as np
 import torch
 from scipy.ndimage import gaussian_filter
 
-from .centring import centred
+from ..dec.patches import Patch, PatchRows
 from .design import as_matrix
 from .fit import Fit
 from .integral import IntegralReading
-from .scale import stride
+from .scale import strides_for
 
 _TIME_POOLING = 2.0
 """Where time is kept, squares are pooled over this many spreads, to bridge their zeros."""
@@ -17,16 +17,21 @@ _TIME_POOLING = 2.0
 def residual_map(fit: Fit) -> np.ndarray:
     """Root-mean-square residual over that of the law's two sides; NaN near the edges.
 
-    With two or more dimensions of space the map is over space, else over all axes. The sides'
-    local power is averaged with their global power, so that silent regions do not stand out.
+    On a mesh, or with two or more axes of space, the map is over space, else over all axes. The
+    sides' local power is averaged with their global power, so that silent regions do not stand out.
     """
     observation, scale = fit.design.reading.observation, fit.design.reading.scale
-    over_time = len(scale) <= 2
-    strides = [max(1, int(shape.spread / 3)) for shape in scale]
+    sites = observation.data.sites
+    over_time = len(scale) <= 2 and sites is None
+    usual = strides_for(scale)
+    strides = [
+        n / 1.5 if isinstance(s, Patch) else max(1, int(s.spread / 3))
+        for s, n in zip(scale, usual, strict=True)
+    ]
     reading = IntegralReading(
-        observation, scale, strides if over_time else [stride(scale[0]), *strides[1:]]
+        observation, scale, strides if over_time else [usual[0], *strides[1:]]
     )
-    terms, mixing = as_matrix([centred(column, observation.centres) for column in fit.columns])
+    terms, mixing = as_matrix([observation.terms_of(column) for column in fit.columns])
     sides = torch.from_numpy(np.array([mixing[:, 0], mixing[:, 1:] @ fit.coefficients[1:]]))
 
     parts = []
@@ -44,6 +49,10 @@ def residual_map(fit: Fit) -> np.ndarray:
     residual, size = powers if over_time else powers.sum(axis=1)
     relative = np.sqrt(2 * residual / (size + size.mean() + 1e-300))
 
+    if isinstance(patches := reading.factors[-1], PatchRows):
+        weights = patches.chains.power(2)
+        totals = weights.sum(axis=0)
+        return relative @ weights / np.where(totals > 0, totals, np.nan)
     for centres, axis in list(zip(reading.centres(), observation.data.axes, strict=True))[kept]:
         relative = np.moveaxis(_resampled(relative, centres, len(axis)), 0, -1)
     return relative

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
 from ..dec import Axis, InputError, Neighbourhood
+from ..dec.patches import Patch
+from ..dec.sites import Mass, Sites
 
 FormName = Literal["differential", "integral", "integro-differential"]
 
@@ -14,24 +16,42 @@ DEGREE = 12
 _SPREAD_TIMES_WAVENUMBER = 0.65
 """Weights this wide keep 80% of a typical wave's amplitude, and part of its harmonics."""
 _LARGEST_SHARE = 0.3
+_PATCH_DEGREE = {1: 12, 2: 8, 3: 6}
+_NARROWEST_PATCH, _WIDEST_PATCH = {1: 15, 2: 9, 3: 6}, {1: 1000, 2: 40, 3: 12}
+"""By a mesh's dimension: room for the polynomials, and at most about a thousand points."""
 _STRIDE_PER_SPREAD = 1.25
 """Rows this close lose nothing to aliasing; closer ones only repeat each other."""
+_SERIES_STRIDE_PER_SPREAD = 0.8
+"""A long oscillation resonates even with the little noise that aliases at the usual stride."""
 
-Scale = tuple[Neighbourhood, ...]
+Scale = tuple[Neighbourhood | Patch, ...]
+
+
+class Scheme(NamedTuple):
+    """How a solver made its output: the 0-star, and `Neighbourhood.implicitness`."""
+
+    mass: Mass
+    implicitness: float | None
+
+
+SCHEMES = [Scheme(mass, step) for mass in ("galerkin", "lumped") for step in (1.0, 0.5, 0.0, None)]
 
 
 @dataclass(frozen=True)
 class Choices:
     """What the user fixed. `window` is in samples, for all axes or by name.
 
-    The integro-differential form is integral in space and differential in time.
+    The integro-differential form is integral in space and differential in time. With
+    `changes_only`, rows are blind to whatever stays constant in time.
     """
 
     form: FormName = "integral"
     window: int | Mapping[str, int] | None = None
     degree: int | None = None
+    scheme: Scheme | None = None
+    changes_only: bool = False
 
-    def check(self, axes: Sequence[Axis]) -> None:
+    def check(self, axes: Sequence[Axis | Sites]) -> None:
         """Refuse choices that contradict each other or the data."""
         if self.form not in get_args(FormName):
             raise InputError(
@@ -49,27 +69,57 @@ class Choices:
             if window is not None and (window < 1 or window != int(window)):
                 raise InputError(f"a window is a positive number of samples, not {window}")
 
-    def is_differential(self, axis: Axis) -> bool:
+    def is_differential(self, axis: Axis | Sites) -> bool:
         return self.form == "differential" or (self.form != "integral" and axis.name == "t")
 
-    def window_on(self, axis: Axis) -> int | None:
+    def window_on(self, axis: Axis | Sites) -> int | None:
         if self.is_differential(axis):
             return 1
         return self.window.get(axis.name) if isinstance(self.window, Mapping) else self.window
 
-    def neighbourhood(self, axis: Axis, order: int, spread: float, factor: float) -> Neighbourhood:
-        """The neighbourhood closest to a spread, in samples, then widened by `factor`."""
-        power = max(order + 2, 4 if axis.name == "t" else 6)
+    def neighbourhood(
+        self, axis: Axis | Sites, order: int, spread: float, factor: float, alone: bool
+    ) -> Neighbourhood | Patch:
+        """The neighbourhood closest to a spread, in samples, then widened by `factor`.
+
+        An axis that is `alone` is that of a time series.
+        """
+        if isinstance(axis, Sites):
+            return self._patch(axis, spread, factor)
+        lift = int(self.changes_only and axis.name == "t")
+        order += lift
+        power = max(order + 2, 4 if axis.name == "t" and not alone else 6)
         window = self.window_on(axis)
         if window is None:
             wanted = min(2 * spread * (2 * power + 3) ** 0.5 - 1, _LARGEST_SHARE * axis.reach + 4)
             widest = min(axis.reach // 2 + 4, axis.reach - order - order % 2)
             window = int(min(max(wanted * factor, 5), widest) - 1) | 1
-        shape = Neighbourhood(max(int(window), 1), order, power, self.degree or 0)
+        shape = Neighbourhood(max(int(window), 1), order, power, self.degree or 0, lift=lift)
+        if self.scheme and self.scheme.implicitness is not None:
+            return replace(shape, implicitness=self.scheme.implicitness)
         if self.degree is None and not self.is_differential(axis):
             degrees = (replace(shape, degree=q) for q in range(DEGREE, 0, -1))
             return next((s for s in degrees if s.width <= axis.reach), shape)
         return shape
+
+    def _patch(self, sites: Sites, spread: float, factor: float) -> Patch:
+        dimension, window = sites.mesh.dimension, self.window_on(sites)
+        if window is None:
+            unit = Patch(1, dimension, 0).spread
+            wanted = min(
+                2 * spread / unit - 1, _LARGEST_SHARE * sites.reach + 4, _WIDEST_PATCH[dimension]
+            )
+            window = round(
+                max(wanted * factor, min(_NARROWEST_PATCH[dimension], sites.reach / 2), 3)
+            )
+        shape = Patch(int(window), dimension, self.degree or 0)
+        if self.scheme:
+            return replace(shape, mass=self.scheme.mass)
+        if self.degree is not None or self.is_differential(sites):
+            return shape
+        if not sites.flat:
+            return replace(shape, mass="blended")
+        return replace(shape, degree=min(shape.highest_degree, _PATCH_DEGREE[dimension]))
 
 
 def spread_for(wavenumber: np.ndarray) -> np.ndarray:
@@ -77,6 +127,10 @@ def spread_for(wavenumber: np.ndarray) -> np.ndarray:
     return _SPREAD_TIMES_WAVENUMBER / wavenumber
 
 
-def stride(shape: Neighbourhood) -> int:
-    """The distance between the centres of consecutive neighbourhoods."""
-    return max(1, int(_STRIDE_PER_SPREAD * shape.spread + 0.3))
+def strides_for(scale: Scale) -> list[float]:
+    """The distance, on each axis, between the centres of consecutive neighbourhoods."""
+    ratio = _STRIDE_PER_SPREAD if len(scale) > 1 else _SERIES_STRIDE_PER_SPREAD
+    return [
+        max(1, ratio * s.spread if isinstance(s, Patch) else int(ratio * s.spread + 0.3))
+        for s in scale
+    ]

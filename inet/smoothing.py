@@ -32,7 +32,7 @@ class SmoothedField:
     def __init__(self, values: np.ndarray, axes: tuple[Axis, ...], profile: Profile) -> None:
         self._values, self._axes, self.profile = values, axes, profile
         self._widths = [
-            _width(axis, band.edge) for axis, band in zip(axes, profile.bands, strict=True)
+            _width(axis, band.edge) for axis, band in zip(axes, profile.bands, strict=False)
         ]
         self._results: dict[tuple[int, ...], Smoothed] = {}
         self._rows: dict[tuple[int, int], tuple[Banded, Tensor]] = {}

@@ -6,10 +6,12 @@ import numpy as np
 from scipy import fft
 
 from ..dec import Axis
+from ..dec.sites import Sites
 from .noise import Noise, sample_lines
 
 _SAMPLES = 100_000
 _STRETCHES = 8
+_FRAMES = 24
 _BIN_RATIO = 1.12
 
 
@@ -46,6 +48,43 @@ def signal_band(values: np.ndarray, axes: tuple[Axis, ...], index: int, noise: N
         harmonics, (plain - noise.level**2).clip(1e-300) * (harmonics <= max(k.max(), harmonics[0]))
     )
     return Band(min(energy, slope), slope, float(k.max()))
+
+
+def noise_above(values: np.ndarray, time: Axis, frequency: float) -> Noise | None:
+    """The white noise that matches the spectrum a few octaves above `frequency`, if that is flat."""
+    start, stop = max(time.stretches, key=lambda ends: ends[1] - ends[0])
+    lines = sample_lines(values, 0, _SAMPLES)
+    k, power, gain = _sine_spectrum(time, lines, slice(start, stop))
+    lowest = max(3 * frequency, 8 * k[0])
+    inside = (power / gain)[(k > lowest) & (k < min(lowest + max(2 * lowest, 60 * k[0]), np.pi))]
+    if len(inside) < 12:
+        return None
+    # The median ignores harmonics and hum. For one line it is 0.455 of the mean.
+    lower, upper, whole = (
+        np.median(part) / (1 - 2 / (9 * lines.shape[1])) ** 3
+        for part in (*np.array_split(inside, 2), inside)
+    )
+    if lower > 4 * upper:
+        return None
+    return Noise(
+        float(np.sqrt(whole)), max(float(np.sqrt(5.5 / len(inside) / lines.shape[1])), 0.1)
+    )
+
+
+def mesh_band(values: np.ndarray, sites: Sites, in_time: Band) -> Band:
+    """The typical wavenumber along one direction of a mesh, from the gradient's energy.
+
+    Products of neighbouring frames are free of noise. Changes in time show the finer modes that a
+    law is about, and not what merely stays.
+    """
+    lag = max(2, min(int(1.5 / in_time.slope), len(values) // 3))
+    first = np.unique(np.linspace(0, len(values) - lag - 2, _FRAMES).astype(int))
+    early, late = ((values[first + lag + n] - values[first + n]).T.astype(float) for n in (0, 1))
+    gradient = np.vdot(early, sites.stiffness @ late)
+    size = np.vdot(early, (sites.volumes / sites.spacings**2)[:, None] * late)
+    squared = gradient / size / sites.mesh.dimension if min(gradient, size) > 0 else 0
+    k = float(np.clip(np.sqrt(squared), 1 / sites.reach, np.pi))
+    return Band(k, k, np.pi)
 
 
 def _median(values: np.ndarray, weights: np.ndarray) -> float:

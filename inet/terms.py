@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, reduce
 from itertools import product as cartesian
+from math import prod
 from typing import NamedTuple
 
 from ..dec import InputError
+from ..dec.sites import LAPLACIAN
 from .exterior import ContinuumReading
 from .functions import Factor, Monomial, arguments, collect, is_affine, partial, product
 from .net import Basis, Net, Slot, Variable, read
-
-LAPLACIAN = "Δ"
 
 
 def joined(*directions: str) -> str:
@@ -48,6 +48,11 @@ Polynomial = dict[Monomial, float]
 def linear_term(name: str, along: str = "") -> Term:
     """A derivative of a field."""
     return Term((Factor(Jet(name)),), along)
+
+
+def time_order(term: Term) -> int:
+    inner = (factor.argument.along.count("t") for factor in term.function)
+    return term.along.count("t") + max(inner, default=0)
 
 
 def differentiate(polynomial: Polynomial, direction: str) -> Polynomial:
@@ -90,20 +95,38 @@ def written_out(column: Column, space: str) -> Polynomial:
     return min(plain, _fold(plain, space), key=len) if len(space) > 1 else plain
 
 
-def _fold(polynomial: Polynomial, space: str) -> Polynomial:
+def folded(column: Column, space: str) -> Column:
+    """The column with Laplacians in place of second derivatives along the first direction."""
+    return collect(
+        (Term(term.function, along), weight * sign)
+        for term, weight in column.items()
+        for along, sign in _with_laplacians(term.along, space)
+    )
+
+
+def _with_laplacians(along: str, space: str) -> list[tuple[str, int]]:
     """Write every u_xx as lap(u) - u_yy; what was isotropic then cancels."""
-    twice, parts = 2 * space[0], []
-    for function, weight in polynomial.items():
-        old = next((f for f in function if twice in f.argument.along and is_affine((f,))), None)
-        if old is None:
-            parts.append((function, weight))
-            continue
-        rest = [factor for factor in function if factor != old]
-        remaining = old.argument.along.replace(twice, "", 1)
-        for along, sign in [(LAPLACIAN, 1), *((2 * direction, -1) for direction in space[1:])]:
-            new = old._replace(argument=Jet(old.argument.name, joined(remaining, along)))
-            parts += _fold({product(*rest, new): sign * weight}, space).items()
-    return collect(parts)
+    if 2 * space[0] not in along:
+        return [(along, 1)]
+    rest = along.replace(2 * space[0], "", 1)
+    return [
+        (word, sign * inner)
+        for part, sign in [(LAPLACIAN, 1), *((2 * direction, -1) for direction in space[1:])]
+        for word, inner in _with_laplacians(joined(rest, part), space)
+    ]
+
+
+def _fold(polynomial: Polynomial, space: str) -> Polynomial:
+    def spellings(factor: Factor) -> list[tuple[Factor, int]]:
+        jet = factor.argument
+        words = _with_laplacians(jet.along, space) if is_affine((factor,)) else [(jet.along, 1)]
+        return [(factor._replace(argument=jet._replace(along=word)), sign) for word, sign in words]
+
+    return collect(
+        (product(*(factor for factor, _ in choice)), weight * prod(sign for _, sign in choice))
+        for function, weight in polynomial.items()
+        for choice in cartesian(*map(spellings, function))
+    )
 
 
 def columns(net: Net) -> list[dict[str, Column]]:

@@ -15,7 +15,7 @@ from .factorised import can_factorise, factorised_solver
 from .iterative import can_iterate, iterative_solver
 from .regression import Estimate, Moments, inverse
 
-_MAX_STEPS = 10
+_MAX_STEPS = 7
 _SETTLED = 6.0
 """The χ² of a step that is small enough for Newton's method to finish."""
 
@@ -56,7 +56,10 @@ def whitened_moments(design: Design, coefficients: np.ndarray) -> Moments:
 
 def polish(design: Design, start: np.ndarray) -> Estimate:
     """The minimiser, from a consistent start; its `noise_ratio` is rᵀS⁻¹r per row."""
-    coefficients, steps = start.copy(), 0
+    coefficients, steps, rows = start.copy(), 0, design.reading.size
+    if len(start) == 1:
+        ratio = _project(design, start).distance / rows
+        return Estimate(start, np.zeros((0, 0)), ratio, np.sqrt(2 / rows), whitened=True)
     while True:
         projection = _project(design, coefficients)
         gradient = (projection.columns @ projection.multipliers[0]).numpy()
@@ -69,7 +72,6 @@ def polish(design: Design, start: np.ndarray) -> Estimate:
     response = inverse(_curvature(design, coefficients, projection), at_least=0.05 * variance)
     coefficients[1:] -= response @ gradient
     gain = float(gradient @ response @ gradient) if steps < _MAX_STEPS else 0
-    rows = design.reading.size
     return Estimate(
         coefficients,
         response @ variance @ response,

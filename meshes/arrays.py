@@ -12,6 +12,9 @@ from ..dec import InputError
 from .names import direction_of, is_time
 from .tables import from_frame
 
+_LEAST_SAMPLES = 5
+"""An array that is narrower than this is a table."""
+
 
 class AmbiguousAxes(InputError):
     """The file does not say which axis is which. `candidates` are the orders that it allows."""
@@ -41,6 +44,10 @@ def from_arrays(
         return from_frame(
             pd.DataFrame({n: a for n, a in numeric.items() if a.shape == shape}), axes, spaced
         )
+    if len(shape) == 2 and min(shape) < _LEAST_SAMPLES and len(numeric) == 1:
+        (table,) = numeric.values()
+        table = table if shape[0] > shape[1] else table.T
+        return from_frame(pd.DataFrame(table).add_prefix("u"), (), spaced)
     if len(shape) > 4:
         raise InputError(
             f"the array has {len(shape)} axes; a grid has time and up to three of space"
@@ -63,6 +70,8 @@ def from_arrays(
                 f"{index + 1} of shape {shape}"
             )
         step = numeric.get(f"d{name}", np.zeros(0))
+        if name == "t" and (rate := numeric.get("fs", numeric.get("Fs"))) is not None and step.ndim:
+            step = 1 / rate
         if name in vectors or step.ndim == 0:
             coordinates[name] = (
                 vectors[name][0] if name in vectors else step * np.arange(shape[index])

@@ -1,13 +1,14 @@
 """A file's coordinate values as an axis: increasing, in SI, and broken at gaps."""
 
 import numpy as np
-from scipy.ndimage import median_filter
+from scipy.ndimage import percentile_filter
 
 from ..dec import Axis, InputError
 from .units import to_si
 
-_GAP = 6.0
-"""A step this many times its neighbours' is a pause in the recording."""
+_TIMES = ("s", "ms", "us", "µs", "μs", "ns", "sec", "seconds")
+_GAP = 5.0
+"""A step this many times the longer ones nearby is a pause in the recording."""
 
 
 def make_axis(name: str, label: str, written: np.ndarray, unit: str | None) -> Axis:
@@ -25,11 +26,17 @@ def make_axis(name: str, label: str, written: np.ndarray, unit: str | None) -> A
             f"{label} does not move one way: {points[wrong]:g} is followed by {points[wrong + 1]:g}"
         )
     breaks = (
-        np.flatnonzero(steps > _GAP * median_filter(steps, 21, mode="mirror")) + 1
+        np.flatnonzero(steps > _GAP * percentile_filter(steps, 85, 41, mode="mirror")) + 1
         if len(steps)
         else []
     )
-    scale, _, si = to_si(unit)
+    scale, _, si = to_si(unit.lower() if name == "t" and unit and unit.lower() in _TIMES else unit)
+    if name == "t" and si == "1/s":
+        raise InputError(f"time has the unit {unit}, a rate; give the step between samples, 1/rate")
+    if si in (("m", "K", "V", "rad") if name == "t" else ("s", "1/s")):
+        raise InputError(
+            f"{label} is taken for {'time' if name == 't' else 'space'}, but its unit is {unit}"
+        )
     return Axis(name, scale * _unrounded(points), si, tuple(map(int, breaks)), label, written, unit)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from ..dec import Axis, Field, InputError, Measurement
+from ..dec.sites import Sites
 from .axes import descends, make_axis
 from .names import direction_of, is_time, split_unit, symbol_for
 from .units import parse_quantity, to_si
@@ -18,8 +19,12 @@ def from_dataset(
     fields: Sequence[tuple[str | None, str]],
     axes: Sequence[str],
     spacing: Mapping[str, str | float],
+    sites: Sites | None = None,
 ) -> Measurement:
-    """`fields` pairs a symbol, or None, with a variable's name; empty means every measured one."""
+    """`fields` pairs a symbol, or None, with a variable's name; empty means every measured one.
+
+    With `sites`, the dimension that is not time runs over the points of that mesh.
+    """
     notes: list[str] = []
     dataset = dataset.squeeze(drop=True)
     labels = [_find(dataset, name) for _, name in fields] or _measured(dataset, notes)
@@ -45,7 +50,8 @@ def from_dataset(
         for d in dims
     ]
     written = [
-        _coordinate(dataset, dim, step, notes) for dim, step in zip(dims, steps, strict=True)
+        _coordinate(dataset, dim, step, notes)
+        for dim, step in zip(dims[:1] if sites else dims, steps, strict=False)
     ]
     arrays = [_load(dataset[label], dims) for label in labels]
 
@@ -55,12 +61,13 @@ def from_dataset(
             f"left out {missing.sum()} of {len(missing)} instants, which have missing values"
         )
         arrays, written = [a[~missing] for a in arrays], [(written[0][0][~missing], written[0][1])]
-    grid: list[Axis] = [
-        make_axis(names[dim], dim, *each) for dim, each in zip(dims, written, strict=True)
+    grid: list[Axis | Sites] = [
+        make_axis(names[dim], dim, *each) for dim, each in zip(dims, written, strict=False)
     ]
+    grid += [sites] if sites else []
     backward = tuple(i for i, (points, _) in enumerate(written) if descends(points))
 
-    taken, chosen = [axis.name for axis in grid], []
+    taken, chosen = [letter for axis in grid for letter in axis.name], []
     for index, (label, values) in enumerate(zip(labels, arrays, strict=True)):
         if not fields and len(labels) > 1 and values.min() == values.max():
             notes.append(f"left out {label}, which is constant")

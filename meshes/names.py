@@ -8,14 +8,18 @@ from collections.abc import Collection
 from .units import to_si
 
 _TIME = re.compile(
-    r"t|tt|ts|t[_ ].*|tvec|tspan|time.*|.*[_ ]time|frames?|date(time)?|seconds", re.IGNORECASE
+    r"t|tt|ts|t[_ ].*|tvec|tspan|time.*|.*[_ ]time|frames?|date(time)?|seconds|elapsed.*",
+    re.IGNORECASE,
 )
 _SPACE = re.compile(r"(?:pos(?:ition)?[_ ]?)?([xyz])(?:\1|s|vec|grid|[_ ].*)?", re.IGNORECASE)
+_SUFFIXED = re.compile(r"([tT]ime|[txyz])_([mnuµ]?s|min|[cmnuµ]?m)")
 _UNIT = re.compile(r"(.*?\S)\s*(?:\((.+)\)|\[(.+)\])|([^/]*[^/\s])\s*/\s*(\S+)")
 
 
 def split_unit(header: str) -> tuple[str, str | None]:
     """Name and unit of a header such as "Angle (rad)", "x [mm]" or "time/s"."""
+    if suffixed := _SUFFIXED.fullmatch(header.strip()):
+        return suffixed[1], suffixed[2]
     match = _UNIT.fullmatch(header.strip())
     if not match or (match[4] and not match[5].replace("°", "").replace("/", "").isalpha()):
         return header.strip(), None

@@ -12,13 +12,14 @@ import xarray as xr
 
 from ..dec import InputError
 from .names import direction_of, is_time, split_unit
+from .units import to_si
 
 _DATA_ROW = re.compile(r"""\s*["']?[-+]?[.,]?\d[^a-df-su-zA-DF-SU-Y]*(?:[,;\t ]|$)""")
 _HEADER_LINES = 200
 
 
-def read_table(path: Path) -> pd.DataFrame:
-    """The rows of numbers in a text file, under the last line of words before them."""
+def read_table(path: Path) -> pd.DataFrame | np.ndarray:
+    """The rows of numbers in a text file, under the last line of words if there is one."""
     lines = [line for line in path.read_text("utf-8-sig").splitlines() if line.strip(" \t,;")]
     first = next((i for i, line in enumerate(lines[:_HEADER_LINES]) if _DATA_ROW.match(line)), None)
     if first is None:
@@ -41,6 +42,15 @@ def read_table(path: Path) -> pd.DataFrame:
         skipinitialspace=True,
     )
     names = _header(lines[first - 1], separator) if first else []
+    above = _header(lines[first - 2], separator) if first > 1 else []
+    # Oscilloscopes put the units on a row of their own.
+    if len(above) >= len(names) and names and to_si(names[0].strip("()[]")).unit == "s":
+        units = [unit.strip("()[]") for unit in names] + [""] * len(above)
+        names = [
+            f"{name} ({unit})" if unit else name for name, unit in zip(above, units, strict=False)
+        ]
+    if not first:
+        return frame.dropna(axis=1, how="all").to_numpy()
     if len(names) > frame.shape[1] or any(
         frame[j].notna().any() for j in range(len(names), frame.shape[1]) if names
     ):
@@ -51,6 +61,12 @@ def read_table(path: Path) -> pd.DataFrame:
     frame.columns = [
         names[j] if j < len(names) and names[j] else f"u{j}" for j in range(frame.shape[1])
     ]
+    if (
+        names
+        and not names[0]
+        and frame.iloc[:, 0].tolist() in ([*range(len(frame))], [*range(1, len(frame) + 1)])
+    ):
+        frame = frame.iloc[:, 1:]  # pandas and R number their rows
     return frame.dropna(axis=1, how="all") if frame.notna().any(axis=None) else frame
 
 

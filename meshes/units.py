@@ -10,7 +10,10 @@ from ..dec import InputError
 
 _NAMED = ("V", "Pa", "N", "J", "W", "T", "ohm", "F", "H", "C", "Wb")
 _PLAUSIBLE = re.compile(r"(?:[^\W\d]|[°%/ *·()]|\.(?=\D)|(?:\^|\*\*)?-?\d(?![\d^]|\*\*)){1,40}")
-_ARBITRARY = re.compile(r"a\.?\s?u\.?|arb.*|px|pixels?|counts?|bits?", re.IGNORECASE)
+_ARBITRARY = re.compile(
+    r"a\.?\s?u\.?|arb.*|px|pixels?|counts?|bits?|m?g|mils?|dB.*|Np", re.IGNORECASE
+)
+"""Kept as written: no unit, or ambiguous (g is an acceleration too), or logarithmic."""
 
 
 class Conversion(NamedTuple):

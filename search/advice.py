@@ -17,6 +17,8 @@ def advice_on_entries(entries: Sequence[Entry]) -> Iterator[str]:
 
 
 def advice_on_fit(fit: Fit, unknowns: Sequence[str]) -> Iterator[str]:
+    if not fit.explains and fit.noise_share > 0.5:
+        yield "at this neighbourhood noise drowns the leading term, so the law cannot be tested"
     errors = np.sqrt(np.diag(fit.covariance).clip(0))
     for name, value, error in zip(unknowns, fit.coefficients[1:], errors[1:], strict=True):
         if fit.explains and abs(value) < 2 * error:
@@ -34,6 +36,8 @@ def _held_out(fit: Fit) -> Iterator[str]:
 
 def _what_would_decide(winner: Entry, rival: Entry) -> str:
     field, differing = winner.vocabulary.field, set(winner.columns) ^ set(rival.columns)
+    if winner.vocabulary.order != rival.vocabulary.order:
+        return f"to decide, record {field} from another starting value or with another initial rate"
     in_space, in_time = zip(
         *(orders(winner.vocabulary.branches[j].path) for j in differing), strict=True
     )

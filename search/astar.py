@@ -88,6 +88,7 @@ def search(
     *,
     ceiling: float = np.inf,
     margin: float = 0.0,
+    most_penalty: float = MAX_PENALTY,
 ) -> Outcome:
     """Minimise penalty + `error_loss`(error) over nets whose error is below `ceiling`.
 
@@ -120,7 +121,7 @@ def search(
             np.logical_not(nets[taken]) @ requires.T == 0
         )
         parent, step = np.nonzero(
-            allowed & (totals <= MAX_PENALTY) & (totals + bounds[taken, None] <= best + margin)
+            allowed & (totals <= most_penalty) & (totals + bounds[taken, None] <= best + margin)
         )
         children, cost = nets[taken[parent]], totals[parent, step]
         children[np.arange(len(step)), step] = True

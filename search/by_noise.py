@@ -1,14 +1,15 @@
 """Ranking where noise limits the fit: every unknown must lower χ² by more than chance would."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
-from ..inet.design import Design
+from ..inet.design import MODEL_FLOOR, Design
 from ..inet.factorised import can_factorise
 from ..inet.fit import Fit, fit_at, within_noise
 from ..inet.holdout import block_scatter, independent_scatter
-from ..inet.regression import MODEL_FLOOR, least_squares, noise_ratio, plain_moments, solve
+from ..inet.regression import least_squares, noise_ratio, plain_moments, solve
 from ..inet.whitening import whitened_moments
 from .astar import Hypothesis, least_error
 from .by_share import LOG_SHARE_PER_PENALTY
@@ -34,7 +35,7 @@ def rank_by_noise(screen: Screen, pilots: Sequence[Hypothesis]) -> Ranking | Non
     *earlier, last = _settle(screen, start)
     (winner, fit), *equals = _final(screen, last, [*earlier, *_other_links(screen, last)])
     best = entry_for(screen, winner, "best", fit)
-    if best.fit.limit == "model":
+    if best.fit.limit == "model" or not _stands_out(best.fit):
         return None
     if not best.fit.explains:
         return Ranking()
@@ -46,7 +47,17 @@ def rank_by_noise(screen: Screen, pilots: Sequence[Hypothesis]) -> Ranking | Non
         f"another form of the link from {screen.vocabulary.field} to its source fits as well "
         "at this noise; larger amplitudes would tell them apart"
     )
-    return Ranking(rank(screen, best, rivals, [*equals, *others]), [note] if equals else ())
+    return Ranking(
+        rank(screen, best, rivals, [*equals, *others]),
+        [note] if equals else (),
+        winner.penalty > start.penalty + 1,
+    )
+
+
+def _stands_out(fit: Fit) -> bool:
+    """Terms that barely leave their error bars only patch a misfit that no law explains."""
+    errors = np.sqrt(np.diag(fit.covariance).clip(0))
+    return bool((abs(fit.coefficients) >= 2.5 * errors).all())
 
 
 def _noise(screen: Screen, hypothesis: Hypothesis) -> tuple[float, float]:
@@ -83,7 +94,8 @@ def _settle(screen: Screen, start: Hypothesis) -> list[Hypothesis]:
 
 def _chi_square_form(design: Design, coefficients: np.ndarray) -> np.ndarray:
     if can_factorise(design.reading):
-        return whitened_moments(design, coefficients).chi_square_form()
+        with suppress(np.linalg.LinAlgError):
+            return whitened_moments(design, coefficients).chi_square_form()
     moments = plain_moments(design, coefficients)
     # A flaw makes idle terms look significant, but only in the blocks that contain it.
     residual = design.residual(least_squares(design.gram, design.noise_gram))
@@ -101,11 +113,14 @@ def _other_links(screen: Screen, winner: Hypothesis) -> list[Hypothesis]:
     A long oscillation resonates with the noise of each form differently, so χ² about one form
     says little about another.
     """
+    if len(screen.reading.shape) > 1 or not can_factorise(screen.reading):
+        return []
     steps, forms = screen.vocabulary.steps, screen.vocabulary.source_forms()
     own = winner.steps & frozenset().union(*forms)
-    if len(screen.reading.shape) > 1 or own not in forms or not can_factorise(screen.reading):
+    if own not in forms:
         return []
     nets = [winner.steps - own | form for form in forms if form != own]
+    nets = [net for net in nets if screen.hypothesis(net).penalty <= screen.most_penalty]
     return [
         screen.hypothesis(net) for net in nets if all(set(steps[s].requires) <= net for s in net)
     ]
@@ -136,11 +151,13 @@ def _final(
 
 
 def _is_plausible(screen: Screen, rival: Hypothesis, winner: Hypothesis) -> bool:
-    """A more complex net that passes only because noise drowns its terms is no rival."""
-    share, ratio = _noise(screen, rival)
+    """A net that passes only because noise drowns its terms is no rival."""
+    design, (share, ratio) = screen.design, _noise(screen, rival)
+    own = list(set(rival.columns) - set(winner.columns))
+    silent = np.diag(design.gram)[own] < (1.5 + screen.allowance) * np.diag(design.noise_gram)[own]
     drowned = share > max(_DROWNED * _noise(screen, winner)[0], _DROWNED_SHARE)
     drowned &= rival.penalty > winner.penalty + 0.2
-    return within_noise(screen.design, ratio) and not drowned
+    return within_noise(design, ratio) and not (drowned or silent.any())
 
 
 def _holds_out(screen: Screen, rival: Hypothesis, winner: Hypothesis) -> bool:

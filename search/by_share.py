@@ -6,7 +6,7 @@ import numpy as np
 
 from ..inet.fit import MOST_DISCRETISATION, MOST_UNEXPLAINED, regraded_residual
 from ..inet.holdout import folds_or_all
-from ..inet.regression import MODEL_FLOOR, misfit_form, solve
+from ..inet.regression import misfit_form, solve
 from .astar import Hypothesis
 from .ranking import Ranking, entry_for, rank
 from .screen import Screen
@@ -19,8 +19,8 @@ _MOST_GRID_SCALE = 0.01
 
 def rank_by_share(screen: Screen, pilot: Hypothesis) -> Ranking:
     """`pilot` is a generous net, which shows how much the discretisation leaves."""
-    if pilot.error > MODEL_FLOOR:
-        screen.floor += min(_regraded_share(screen, pilot, -2), MOST_DISCRETISATION)
+    if pilot.error > screen.floor:
+        screen.floor += min(_regraded(screen, pilot)[0], MOST_DISCRETISATION)
     ranked = _on_held_out(
         screen, screen.search_by_share(LOG_SHARE_PER_PENALTY, 1.5 * MOST_UNEXPLAINED)
     )
@@ -47,7 +47,12 @@ def without_grid_scale_terms(screen: Screen, ranking: Ranking) -> Ranking:
     for highest in sorted({in_space[step] for step in kept} - {0})[:-1]:
         simple = screen.hypothesis(frozenset(step for step, n in in_space.items() if n <= highest))
         gain = screen.share(simple) - rich.share
-        if gain < _MOST_GRID_SCALE and gain < 4 * _regraded_share(screen, simple, -99):
+        if gain > _MOST_GRID_SCALE:
+            continue
+        size, cancelled = _regraded(
+            screen, simple, [0, *(-shape.degree for shape in screen.reading.scale[1:])]
+        )
+        if gain < 4 * size and cancelled > 0:
             best = entry_for(screen, simple, "best")
             best = best._replace(fit=best.fit.as_approximate())
             note = (
@@ -62,11 +67,16 @@ def without_grid_scale_terms(screen: Screen, ranking: Ranking) -> Ranking:
     return ranking
 
 
-def _regraded_share(screen: Screen, hypothesis: Hypothesis, degree_change: int) -> float:
+def _regraded(
+    screen: Screen, hypothesis: Hypothesis, regrading: Sequence[int] = ()
+) -> tuple[float, float]:
+    """The change of a net's residual with the degree, as a share; and how far it cancels it."""
     columns, part = hypothesis.columns, screen.design.select(hypothesis.columns)
     c = screen.coefficients(columns)[list(columns)]
-    change = regraded_residual([screen.columns[j] for j in columns], part, c, degree_change)
-    return float(change @ change) / part.gram[0, 0]
+    change = regraded_residual([screen.columns[j] for j in columns], part, c, regrading)
+    return float(change @ change) / part.gram[0, 0], -float(change @ part.residual(c)) / part.gram[
+        0, 0
+    ]
 
 
 def _on_held_out(screen: Screen, hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:

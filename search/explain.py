@@ -1,8 +1,10 @@
 """From a field to a verdict: lowest order first, and wider neighbourhoods if nothing fits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import lru_cache
-from typing import Literal
+from itertools import islice
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -11,15 +13,16 @@ from ..inet.fit import Fit
 from ..inet.net import TIME
 from ..inet.problem import Problem
 from ..inet.profile import Profile
-from ..inet.refit import finish
+from ..inet.refit import as_solver_output, finish
+from ..inet.terms import LAPLACIAN, Column, linear_term, unfold_laplacians
 from .advice import advice_on_entries
 from .astar import MAX_STATES
 from .by_noise import rank_by_noise
 from .by_share import LOG_SHARE_PER_PENALTY, rank_by_share, without_grid_scale_terms
 from .moves import MAX_ORDERS, orders
-from .ranking import Ranking
+from .ranking import Entry, Ranking, entry_for
 from .screen import Screen
-from .vocabulary import Vocabulary
+from .vocabulary import Ground, Vocabulary
 
 Verdict = Literal["law", "approximate", "ambiguous", "none"]
 
@@ -37,6 +40,10 @@ def highest_orders(data: Measurement) -> list[int]:
     return [in_time, *(in_space if a.reach >= _FOURTH_ORDER_SAMPLES else 2 for a in data.axes[1:])]
 
 
+def weakest(verdicts: Iterable[Verdict]) -> Verdict:
+    return max(verdicts, key=get_args(Verdict).index)
+
+
 def verdict_on(fit: Fit) -> Verdict:
     """What one fit supports, rivals aside."""
     return "none" if not fit.explains else "approximate" if fit.limit == "model" else "law"
@@ -50,16 +57,11 @@ def verdict_of(ranking: Ranking) -> Verdict:
 
 def explain(problem: Problem, field: str, progress: Callable[[str], None]) -> Ranking:
     """The ranked laws for one field's evolution, with the winner fitted on all of the data."""
-    best, chosen, complete = Ranking(), problem, True
-    for attempt in problem.widenings():
-        ranking, finished = _at_one_scale(attempt, field, progress)
-        complete &= finished
-        if ranking.entries and (
-            not best.entries or ranking.entries[0].share < _WORTH_WIDENING * best.entries[0].share
-        ):
-            best, chosen = ranking, attempt
-        if best.exact:
-            break
+    best, chosen, complete = _at_any_width(problem, field, progress)
+    if not best.exact or best.entries[0].fit.limit == "discretisation":
+        guess = best.entries[0].fit.columns if best.entries else _linear_guess(problem, field)
+        if stepped := as_solver_output(problem, guess):
+            best, chosen, complete = _at_any_width(stepped, field, progress)
     notes = (
         []
         if complete
@@ -79,6 +81,42 @@ def explain(problem: Problem, field: str, progress: Callable[[str], None]) -> Ra
     return Ranking((), [*notes, nothing])
 
 
+def _linear_guess(problem: Problem, field: str) -> list[Column]:
+    """Diffusion with a source: enough to tell a solver's scheme where accurate rows find no law."""
+    words = [["t"], [""], unfold_laplacians(LAPLACIAN, problem.data.space)]
+    return [{linear_term(field, word): 1.0 for word in column} for column in words]
+
+
+def _at_any_width(
+    problem: Problem, field: str, progress: Callable[[str], None]
+) -> tuple[Ranking, Problem, bool]:
+    best, complete = _at_one_scale(problem, field, progress)
+    chosen, moving = problem, problem.without_static_pattern()
+    if moving and (best.patched or not best.exact):
+        # An offset on each trace would otherwise be explained away by false terms.
+        ranking, finished = _at_one_scale(moving, field, progress)
+        complete &= finished
+        if ranking.exact and (
+            not best.exact or ranking.entries[0].penalty < best.entries[0].penalty
+        ):
+            note = (
+                f"a pattern in {field} that stays constant in time, "
+                "such as an offset on each trace, was set aside"
+            )
+            best, chosen = replace(ranking, notes=[*ranking.notes, note]), moving
+    for attempt in () if best.exact else islice(problem.widenings(), 1, None):
+        ranking, finished = _at_one_scale(attempt, field, progress)
+        complete &= finished
+        least = best.entries[0].share if best.entries else np.inf
+        if ranking.exact or (
+            ranking.entries and ranking.entries[0].share < _WORTH_WIDENING * least
+        ):
+            best, chosen = ranking, attempt
+        if best.exact:
+            break
+    return best, chosen, complete
+
+
 def _at_one_scale(
     problem: Problem, field: str, progress: Callable[[str], None]
 ) -> tuple[Ranking, bool]:
@@ -95,19 +133,35 @@ def _at_one_scale(
         if ranking.entries and not (found and _is_a_derivative(ranking)):
             found.append((screen, ranking))
         # What a second derivative adds to an exact law is only its consequences.
-        if ranking.exact and _is_isotropic(ranking):
+        if (
+            ranking.exact
+            and _is_isotropic(ranking)
+            and (problem.data.space or _is_linear(ranking.entries[0]))
+        ):
             break
     if not found:
         return Ranking(), complete
-    all_exact = all(ranking.exact for _, ranking in found)
-    (screen, best), *others = sorted(found, key=lambda pair: _merit(pair[1], all_exact))
-    best = without_grid_scale_terms(screen, best)
-    extra = (
-        []
-        if best.exact
-        else [other.entries[0]._replace(standing="alternative") for _, other in others]
-    )
-    return Ranking([*best.entries, *extra], best.notes), complete
+    (own, best), *others = sorted(found, key=lambda pair: _merit(pair[1]))
+    best = without_grid_scale_terms(own, best)
+    first, *followers = best.entries
+    if not best.exact:
+        followers += [other.entries[0]._replace(standing="alternative") for _, other in others]
+    elif not problem.data.space and (rival := _rival_of_other_order(first, found, screen)):
+        followers = [rival._replace(standing="rival"), *followers]
+    return replace(best, entries=[first, *followers]), complete
+
+
+def _rival_of_other_order(
+    winner: Entry, found: list[tuple[Screen, Ranking]], last: Screen
+) -> Entry | None:
+    """Any one decay obeys some nonlinear law of first order, whatever else it obeys."""
+    if winner.vocabulary.order == 2:
+        first = found[0][1]
+        return first.entries[0] if first.exact and first.entries[0].vocabulary.order == 1 else None
+    if last.vocabulary.order == 1:
+        return None
+    oscillator = entry_for(last, last.hypothesis(last.vocabulary.damped_oscillator()), "rival")
+    return oscillator if oscillator.fit.limit != "model" and not _is_linear(winner) else None
 
 
 def _is_a_derivative(ranking: Ranking) -> bool:
@@ -116,23 +170,37 @@ def _is_a_derivative(ranking: Ranking) -> bool:
     return all(orders(best.vocabulary.branches[column].path)[TIME] for column in best.columns)
 
 
+def _is_linear(entry: Entry) -> bool:
+    return not any(tap.gain for tap in entry.fit.design.propagation.taps)
+
+
 def _is_isotropic(ranking: Ranking) -> bool:
     best = ranking.entries[0]
     return all(best.vocabulary.steps[step].isotropic for step in best.hypothesis.steps)
 
 
-def _merit(ranking: Ranking, all_exact: bool) -> float:
+def _merit(ranking: Ranking) -> tuple[bool, float]:
     best = ranking.entries[0]
-    return best.penalty + (0 if all_exact else np.log(best.share) / LOG_SHARE_PER_PENALTY)
+    misfit = 0 if ranking.exact else np.log(best.share) / LOG_SHARE_PER_PENALTY
+    return not ranking.exact, best.penalty + misfit
 
 
-def _signature(problem: Problem) -> tuple[tuple[str, ...], tuple[str, ...], str, int]:
+def _signature(problem: Problem) -> tuple[tuple[str, ...], tuple[str, ...], str, int, Ground, bool]:
     fields, profiles = problem.data.fields, problem.whole.profiles
     angles = tuple(
         field.name for field in fields if _may_be_an_angle(field.unit, profiles[field.name])
     )
     names = tuple(field.name for field in fields)
-    return names, angles, problem.whole.space, min(problem.orders[1:], default=0)
+    sites = problem.data.sites
+    ground = "grid" if sites is None else "flat mesh" if sites.flat else "curved mesh"
+    return (
+        names,
+        angles,
+        problem.data.space,
+        min(problem.orders[1:], default=0),
+        ground,
+        not problem.choices.changes_only,
+    )
 
 
 def _may_be_an_angle(unit: str | None, profile: Profile) -> bool:

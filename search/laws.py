@@ -52,7 +52,8 @@ class Equation:
     """Terms that sum to zero; the first is the leading time derivative.
 
     `unexplained` is the share of that term's power that is left on held-out data, and `noise` is
-    the share that the noise alone accounts for. `unknowns` are the values of the net's unknowns.
+    the share that the noise alone accounts for. `unknowns` are the values of the net's unknowns,
+    which the user named if the law was `typed`. Large data fits runners-up only `on_sample`.
     """
 
     terms: tuple[FittedTerm, ...]
@@ -62,6 +63,8 @@ class Equation:
     unexplained: float
     noise: float
     neighbourhood: tuple[Window, ...]
+    on_sample: bool = False
+    typed: bool = False
 
     def __getitem__(self, term: str) -> FittedTerm:
         return {each.term: each for each in self.terms}[term]
@@ -112,7 +115,8 @@ def equation_of(fit: Fit, unknowns: Sequence[str], combine: UnitProduct) -> Equa
     values, covariance = mixing @ fit.coefficients, mixing @ fit.covariance @ mixing.T
     errors = np.sqrt(np.diag(covariance).clip(0))
 
-    units = {each.name: each.unit for each in (*data.axes, *data.fields)}
+    units = {letter: axis.unit for axis in data.axes for letter in axis.name}
+    units |= {field.name: field.unit for field in data.fields}
     units[LAPLACIAN] = combine([(units[space[0]], 2)]) if space else None
 
     def dimensions(monomial: Monomial, sign: int) -> list[tuple[str | None, float]]:

@@ -33,10 +33,14 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class Ranking:
-    """The winner and its followers; no entries if nothing explains the data."""
+    """The winner and its followers; no entries if nothing explains the data.
+
+    `patched` says that the winner needed terms that only χ² could see.
+    """
 
     entries: Sequence[Entry] = ()
     notes: Sequence[str] = ()
+    patched: bool = False
 
     @property
     def exact(self) -> bool:
@@ -47,7 +51,10 @@ def entry_for(
     screen: Screen, hypothesis: Hypothesis, standing: Standing, fit: Fit | None = None
 ) -> Entry:
     """Fit a net at the user's own zero, without the columns that it then no longer needs."""
-    columns, careful = list(hypothesis.columns), standing in ("best", "rival")
+    columns, careful = (
+        list(hypothesis.columns),
+        standing == "best" or (standing == "rival" and not screen.vocabulary.space),
+    )
     wanted = [screen.vocabulary.columns[j] for j in columns]
     fit = fit or (fit_at if careful else rough_fit)(screen.reading, wanted)
     needed = needed_columns(fit)

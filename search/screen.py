@@ -8,12 +8,14 @@ from ..inet.centring import highest_centred
 from ..inet.design import Design
 from ..inet.fit import noise_doubt
 from ..inet.integral import IntegralReading
-from ..inet.regression import MODEL_FLOOR, least_squares, misfit_form
-from .astar import Hypothesis, least_error, search
+from ..inet.regression import least_squares, misfit_form
+from .astar import MAX_PENALTY, Hypothesis, least_error, search
 from .vocabulary import Vocabulary
 
 RIVAL_PENALTY = 1.25
 """A rival may be this much less simple than the winner: a higher derivative, not one more term."""
+_ROWS_PER_PENALTY = 2.8
+"""Enough unknowns fit any curve that has few features: a cubic link, for one, any decay."""
 
 
 class Screen:
@@ -25,13 +27,14 @@ class Screen:
         self.design = Design.of(reading, self.columns, condition=False)
         self.allowance = 3 * noise_doubt(self.design)
         form = misfit_form(self.design.gram, self.design.noise_gram, self.allowance)
-        self.form, self.floor = form / max(form[0, 0], 1e-300), MODEL_FLOOR
+        self.form, self.floor = form / max(form[0, 0], 1e-300), self.design.floor
+        self.most_penalty = min(MAX_PENALTY, max(reading.independent / _ROWS_PER_PENALTY, 2.4))
         self.visited, self.complete = 0, True
 
     def search(
         self, form: np.ndarray, loss: Callable[[np.ndarray], np.ndarray], **limits: float
     ) -> list[Hypothesis]:
-        outcome = search(self.vocabulary, form, loss, **limits)
+        outcome = search(self.vocabulary, form, loss, most_penalty=self.most_penalty, **limits)
         self.visited += outcome.visited
         self.complete &= outcome.complete
         return outcome.ranked

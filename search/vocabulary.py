@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import combinations_with_replacement
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,10 @@ _MIXED_LEAD = 1.0
 _DEEP_POWER = 0.75
 _MIXED_BASIS = 1.0
 """A sine plus a line mimics a cubic, so it must cost more than one."""
+
+
+Ground = Literal["grid", "flat mesh", "curved mesh"]
+"""A mesh has no links of a gradient, and a curved one no fixed directions either."""
 
 
 class PathKind(NamedTuple):
@@ -55,7 +59,11 @@ class Vocabulary:
         angles: Sequence[str],
         space: str,
         space_order: int,
+        ground: Ground = "grid",
+        constant: bool = True,
     ) -> None:
+        self._constants = [Branch("", routes(space)[0, 0].path, 0, ())] * constant
+        self._ground = ground
         self.field, self.order, self.space = field, order, space
         self.steps: list[Step] = []
         self._keys: dict[object, int] = {}
@@ -105,6 +113,10 @@ class Vocabulary:
             else [*forms, frozenset([wave]), frozenset([wave, self._keys["constant"]])]
         )
 
+    def damped_oscillator(self) -> frozenset[int]:
+        """The steps of the linear links from the field and from its rate."""
+        return frozenset(self._keys[(0, in_time), (self.field,)] for in_time in (0, 1))
+
     def _unknown(self, index: int) -> str:
         return f"c{index}_{self.field}" if index else ""
 
@@ -142,22 +154,25 @@ class Vocabulary:
             ((s, t), route)
             for (s, t), route in sorted(found.items())
             if s <= self._space_order
+            and (
+                s % 2 == 0 or self._ground == "grid" or (s, t, self._ground) == (1, 0, "flat mesh")
+            )
             and (s <= highest[t] if t < self.order else (s, t) == (2, self.order))
         ]
 
     def _add_linear(self) -> None:
-        constant = self._constant()
-        self._add("constant", [constant], _CONSTANT)
+        if self._constants:
+            self._add("constant", self._constants, _CONSTANT)
         for (s, t), (penalty, path) in self._admitted(routes(self.space)):
             for name in self._fields if t < self.order else [self.field]:
                 branches = self._in_each_direction(Branch(name, path, _fitted(path)))
                 if (s, t) == (0, 0):
-                    self._add(((s, t), (name,)), [constant, *branches], _SOURCE)
+                    self._add(((s, t), (name,)), [*self._constants, *branches], _SOURCE)
                     continue
                 self._add(
                     ((s, t), (name,)), branches, 1 + penalty + _MIXED_LEAD * (t == self.order)
                 )
-                if (s, t) == (2, 0) and len(self.space) > 1:
+                if (s, t) == (2, 0) and len(self.space) > 1 and self._ground != "curved mesh":
                     pairs = combinations_with_replacement(self.space, 2)
                     tensor = [
                         _with_link(branches[0], branches[0].fitted, take=a, give=b)
@@ -188,9 +203,9 @@ class Vocabulary:
         wanted: list[tuple[int, tuple[int, int], tuple[int, ...]]] = (
             [(TIME, (0, 1), (2, 3))] if self.order > 1 else []
         )
-        if self.space:
+        if self.space and self._ground == "grid":
             wanted.append((SPACE, (1, 0), (2,)))
-        if len(self.space) == 1:
+        if len(self.space) == 1 and self._ground == "grid":
             wanted.append((SPACE, (2, 0), (2, 3)))
         for factor, ends, powers in wanted:
             penalty, path = routes(self.space, with_coboundary((), factor), link_first=True)[ends]
@@ -205,14 +220,9 @@ class Vocabulary:
                 )
 
     def _add_angle(self, name: str) -> int:
-        waves = [
-            self._constant()._replace(function=(Factor(Jet(name), kind),))
-            for kind in ("sin", "cos")
-        ]
+        path = routes(self.space)[0, 0].path
+        waves = [Branch("", path, 0, (Factor(Jet(name), kind),)) for kind in ("sin", "cos")]
         return self._add(("angle", name), waves, _ANGLE)
-
-    def _constant(self) -> Branch:
-        return Branch("", routes(self.space)[0, 0].path, 0, ())
 
     def _in_each_direction(self, branch: Branch) -> list[Branch]:
         directed = [index for index, hop in enumerate(branch.path) if is_directed(hop)]

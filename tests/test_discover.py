@@ -18,7 +18,7 @@ from known import (
 )
 
 import tonti
-from tonti.inet import problem
+from tonti.inet import sampling
 
 PLANE = {"x": steps(48, 0.3), "y": steps(44, 0.3), "t": steps(70, 0.1)}
 LAWS = {
@@ -168,7 +168,7 @@ def test_a_search_on_a_sample_is_finished_on_all_of_the_data(monkeypatch):
         on_a_ring(lambda u, d: d(u, 2), 1, 60, 40, order=2, modes=40, points=512, instants=400), 0.1
     )
     whole = tonti.discover(field).laws[0].equations[0]["u_xx"]
-    monkeypatch.setattr(problem, "_SAMPLE_SIZE", 60_000)
+    monkeypatch.setattr(sampling, "SAMPLE_SIZE", 60_000)
     sampled = tonti.discover(field).laws[0].equations[0]["u_xx"]
     assert sampled.stderr == pytest.approx(whole.stderr, rel=0.1)
     assert abs(sampled.coefficient + 1) < 4 * sampled.stderr

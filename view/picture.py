@@ -6,6 +6,7 @@ import platform
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -27,15 +28,18 @@ def save_picture(residual: xr.DataArray, title: str, path: Path) -> None:
             points, unit = (points - points[0]) / np.timedelta64(1, "s"), "s"
         axes[f"axis{index}"] = points.astype(float)
         labels.append(f"{dim} ({unit})" if unit else str(dim))
+    spatial = residual.attrs.get("over") == "space"
+    _draw(path, values=residual.to_numpy(), labels=labels, title=title, spatial=spatial, **axes)
+
+
+def save_mesh_picture(maps: Path, title: str, path: Path) -> None:
+    """Draw the residual in a .vtu file."""
+    _draw(path, mesh=str(maps), labels=[], title=title)
+
+
+def _draw(path: Path, **contents: Any) -> None:
     message = io.BytesIO()
-    np.savez(
-        message,
-        values=residual.to_numpy(),
-        labels=labels,
-        title=title,
-        spatial=residual.attrs.get("over") == "space",
-        **axes,
-    )
+    np.savez(message, **contents)
     if platform.libc_ver()[0] == "glibc":
         # glibc keeps the fit's freed arrays, which would add to the renderer's 400 MB.
         ctypes.CDLL(None).malloc_trim(0)

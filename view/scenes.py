@@ -31,8 +31,7 @@ def residual_scene(
     values: np.ndarray, axes: Sequence[np.ndarray], labels: Sequence[str], title: str, spatial: bool
 ) -> pv.Plotter:
     """A curve, an image, or slices through a volume's peak. `spatial` keeps true proportions."""
-    plotter: Any = pv.Plotter(off_screen=True, window_size=list(_SIZE))
-    plotter.set_background("white")
+    plotter = _titled(title)
     if values.ndim == 3:
         # The undetermined rim would hide the slices behind it.
         kept = [np.arange(i.min(), i.max() + 1) for i in np.nonzero(np.isfinite(values))]
@@ -49,13 +48,7 @@ def residual_scene(
         ]
         grid = pv.RectilinearGrid(*places)
         grid[_NAME] = values.ravel(order="F")
-        colours = {
-            "cmap": _COLOURS,
-            "clim": (np.nanmin(values), np.nanmax(values)),
-            "nan_color": "#dddddd",
-            "lighting": False,
-            "scalar_bar_args": _BAR,
-        }
+        colours = _colours(values)
         if values.ndim == 2:
             plotter.add_mesh(grid, **colours)
             _frame(plotter, axes, places, labels)
@@ -65,14 +58,50 @@ def residual_scene(
                 grid.slice_orthogonal(*(p[i] for p, i in zip(places, peak, strict=True))), **colours
             )
             _box(plotter, axes, labels)
-    lines = title.splitlines()
-    plotter.add_text(
-        f"\n{title}",
-        position="upper_edge",
-        font_size=int(min(13, 900 / max(map(len, lines)), 36 / len(lines))),
-        color="black",
-    )
     return plotter
+
+
+def mesh_scene(mesh: Any, title: str) -> pv.Plotter:
+    """The `residual` of a flat mesh, of a surface, or on slices through a volume's peak."""
+    plotter, values, ends = _titled(title), mesh["residual"], np.reshape(mesh.bounds, (3, 2))
+    spans = np.ptp(ends, axis=1)
+    mesh.points = (mesh.points - ends[:, 0]) / spans.max()
+    solid = mesh.get_cell(0).dimension == 3
+    if solid:
+        plotter.add_mesh(mesh.extract_feature_edges(), color="grey")
+        mesh = mesh.slice_orthogonal(*mesh.points[np.nanargmax(values)])
+    if not spans[1:].any():
+        order = np.argsort(mesh.points[:, 0])
+        _curve(plotter, values[order], ends[0, 0] + spans[0] * mesh.points[order, 0], "x")
+        return plotter
+    plotter.add_mesh(mesh, scalars="residual", line_width=4, **_colours(values))
+    if spans[2]:
+        _box(plotter, list(ends), "xyz")
+    else:
+        _frame(plotter, list(ends[:2]), [np.array([0, s / spans.max()]) for s in spans[:2]], "xy")
+    return plotter
+
+
+def _titled(title: str) -> Any:
+    plotter: Any = pv.Plotter(off_screen=True, window_size=list(_SIZE))
+    plotter.set_background("white")
+    lines = title.splitlines()
+    size = int(min(13, 900 / max(map(len, lines)), 36 / len(lines)))
+    plotter.add_text(f"\n{title}", position="upper_edge", font_size=size, color="black")
+    return plotter
+
+
+def _colours(values: np.ndarray) -> dict[str, Any]:
+    # A range of at least a factor four keeps plain noise from looking like flaws.
+    typical = np.nanmedian(values)
+    limits = typical / 2, max(np.nanmax(values), 2 * typical)
+    return {
+        "cmap": _COLOURS,
+        "clim": limits,
+        "nan_color": "#dddddd",
+        "lighting": False,
+        "scalar_bar_args": _BAR,
+    }
 
 
 def _curve(plotter: Any, values: np.ndarray, times: np.ndarray, label: str) -> None:
@@ -147,11 +176,11 @@ def _box(plotter: Any, axes: Sequence[np.ndarray], labels: Sequence[str]) -> Non
 
 if __name__ == "__main__":
     message = np.load(io.BytesIO(sys.stdin.buffer.read()))
-    points = [message[f"axis{index}"] for index in range(message["values"].ndim)]
     # VTK would typeset text between dollar signs, and fail on a user's stray one.
-    title, *names = (
-        str(text).replace("$", "＄") for text in (message["title"], *message["labels"])
-    )
-    residual_scene(message["values"], points, names, title, bool(message["spatial"])).screenshot(
-        sys.argv[1]
-    )
+    title, *names = (str(t).replace("$", "＄") for t in (message["title"], *message["labels"]))
+    if "mesh" in message:
+        scene = mesh_scene(pv.read(str(message["mesh"])), title)
+    else:
+        points = [message[f"axis{index}"] for index in range(message["values"].ndim)]
+        scene = residual_scene(message["values"], points, names, title, bool(message["spatial"]))
+    scene.screenshot(sys.argv[1])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..search.laws import Equation, FittedTerm, Law, Quantity
@@ -71,10 +72,8 @@ def _details(equation: Equation, in_full: bool) -> list[str]:
     def coefficient(term: FittedTerm) -> str:
         return f"{term.term}: {with_error(-term.coefficient, term.stderr, term.unit)}"
 
-    share = (
-        f"unexplained on held-out data {_percent(equation.unexplained)} (noise alone "
-        f"{_percent(equation.noise)})"
-    )
+    share = f"unexplained on held-out data{' of a sample' * equation.on_sample} "
+    share += f"{_percent(equation.unexplained)} (noise alone {_percent(equation.noise)})"
     if not in_full:
         return ["; ".join(map(coefficient, equation.terms[1:])), share]
     windows = ", ".join(
@@ -85,6 +84,11 @@ def _details(equation: Equation, in_full: bool) -> list[str]:
     return [
         *map(quantity, equation.constants),
         *map(coefficient, equation.terms[1:]),
+        *(
+            quantity(replace(each, name=f"{each.name} ="))
+            for each in equation.unknowns
+            if equation.typed
+        ),
         share,
         f"neighbourhood in samples: {windows}; degree {degrees}",
     ]
@@ -96,8 +100,12 @@ def _percent(share: float) -> str:
 
 def summary_text(summary: dict[str, Any]) -> str:
     """What `tonti info` prints."""
-    lines = [f"{summary['kind']} of {summary['samples']:,} samples"]
-    for axis in summary["axes"]:
+    lines = (
+        _mesh_lines(summary)
+        if "cells" in summary
+        else [f"{summary['kind']} of {summary['samples']:,} samples"]
+    )
+    for axis in summary.get("axes", []):
         unit, source = (
             f" {axis['unit']}" if axis["unit"] else "",
             f" ({axis['label']})" * (axis["label"] != axis["name"]),
@@ -123,6 +131,23 @@ def summary_text(summary: dict[str, Any]) -> str:
             + (f", {field['missing']} missing" if field["missing"] else "")
         )
     return printable("\n".join([*lines, *(f"Note: {note}" for note in summary["notes"])]))
+
+
+def _mesh_lines(summary: dict[str, Any]) -> list[str]:
+    cells = ", ".join(f"{count:,} {kind}" for kind, count in summary["cells"].items())
+    lines = [
+        f"{summary['kind']}: {cells}",
+        f"cells of each dimension: {summary['counts']}; measure {summary['measure']:.6g}",
+    ]
+    if "betti" in summary:
+        lines.append(f"Betti numbers: {summary['betti']}")
+    if regions := summary.get("regions"):
+        lines.append(
+            "regions: " + ", ".join(f"{tag} {name}".strip() for tag, name in regions.items())
+        )
+    if times := summary.get("times"):
+        lines.append(f"{len(times)} steps from {times[0]:.6g} to {times[-1]:.6g}")
+    return lines
 
 
 def printable(text: str) -> str:

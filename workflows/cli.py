@@ -35,7 +35,9 @@ class Form(StrEnum):
 
 File = Annotated[
     Path,
-    typer.Argument(metavar="FILE", help="A series (CSV) or a grid (NetCDF, .npy, .npz, .mat)."),
+    typer.Argument(
+        metavar="FILE", help="A series (CSV), a grid (NetCDF, .npy, .npz, .mat) or a mesh."
+    ),
 ]
 Fields = Annotated[
     list[str] | None,
@@ -53,6 +55,13 @@ Spacings = Annotated[
         "--spacing", metavar="AXIS=STEP", help="A step such as x=0.2mm; repeat for each axis."
     ),
 ]
+Values = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE.npy", help="A series for the points of a mesh that has none."),
+]
+Region = Annotated[
+    str | None, typer.Option(metavar="TAG|all", help="One material of a mesh, or each in turn.")
+]
 Reading = Annotated[Form, typer.Option(help="Integro-differential is integral in space only.")]
 Window = Annotated[
     str | None,
@@ -64,7 +73,7 @@ Degree = Annotated[
 ]
 Out = Annotated[
     Path | None,
-    typer.Option(metavar="DIR", help="Write result.json, maps.nc and residual.png here."),
+    typer.Option(metavar="DIR", help="Write the result, its map and a picture here."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
@@ -90,14 +99,18 @@ def discover(
     field: Fields = None,
     axes: Axes = None,
     spacing: Spacings = None,
+    values: Values = None,
+    region: Region = None,
     form: Reading = Form.integral,
     window: Window = None,
     degree: Degree = None,
     out: Out = None,
     as_json: Json = False,
 ) -> None:
-    """Search for the law behind a series or a grid."""
-    options = _source(field, axes, spacing) | _scale(form, window, degree)
+    """Search for the law behind a series, a grid or a mesh."""
+    options = (
+        _source(field, axes, spacing, values) | _scale(form, window, degree) | {"region": region}
+    )
     _report(lambda api, progress: api.discover(file, **options, progress=progress), out, as_json)
 
 
@@ -114,6 +127,8 @@ def fit(
     field: Fields = None,
     axes: Axes = None,
     spacing: Spacings = None,
+    values: Values = None,
+    region: Region = None,
     form: Reading = Form.integral,
     window: Window = None,
     degree: Degree = None,
@@ -121,7 +136,9 @@ def fit(
     as_json: Json = False,
 ) -> None:
     """Fit one stock or typed law."""
-    options = _source(field, axes, spacing) | _scale(form, window, degree)
+    options = (
+        _source(field, axes, spacing, values) | _scale(form, window, degree) | {"region": region}
+    )
     _report(lambda api, progress: api.fit(file, law, **options, progress=progress), out, as_json)
 
 
@@ -131,13 +148,14 @@ def info(
     field: Fields = None,
     axes: Axes = None,
     spacing: Spacings = None,
+    values: Values = None,
     as_json: Json = False,
 ) -> None:
     """Say what is read from a file."""
     from ..view.text import summary_text
     from .summary import info
 
-    summary = info(file, **_source(field, axes, spacing))
+    summary = info(file, **_source(field, axes, spacing, values))
     print(json.dumps(summary, indent=2) if as_json else summary_text(summary))
 
 
@@ -155,9 +173,14 @@ def _pairs(option: str, texts: list[str]) -> dict[str, str]:
 
 
 def _source(
-    fields: list[str] | None, axes: str | None, spacing: list[str] | None
+    fields: list[str] | None, axes: str | None, spacing: list[str] | None, values: Path | None
 ) -> dict[str, Any]:
-    return {"fields": fields, "axes": axes, "spacing": _pairs("--spacing", spacing or [])}
+    return {
+        "fields": fields,
+        "axes": axes,
+        "spacing": _pairs("--spacing", spacing or []),
+        "values": values,
+    }
 
 
 def _scale(form: Form, window: str | None, degree: int | None) -> dict[str, Any]:

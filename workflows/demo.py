@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..meshes.samples import FLAW_CENTRE, PLATE_SPEED, flawed_plate
-from .discovery import Progress, discover
+from .discovery import discover
 from .result import Result
+from .running import Progress
 
 
 def demo(progress: Progress | None = None) -> Result:

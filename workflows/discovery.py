@@ -1,12 +1,9 @@
 """`discover` and `fit`: from data to a result."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import cache
-from typing import Any
-
-from threadpoolctl import ThreadpoolController
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Unpack
 
 from ..dec import InputError, Measurement
 from ..inet.branches import assemble
@@ -17,117 +14,60 @@ from ..inet.refit import fit_law
 from ..inet.scale import Choices, FormName
 from ..inet.stock import STOCK, stock_text
 from ..inet.terms import columns
-from ..meshes.arrays import AmbiguousAxes
-from ..meshes.sources import Axes, Fields, Spacing, read
+from ..meshes.sources import Reading
 from ..meshes.units import combine
 from ..search.advice import advice_on_fit
-from ..search.explain import Verdict, explain, highest_orders, verdict_of, verdict_on
+from ..search.explain import Verdict, explain, highest_orders, verdict_of, verdict_on, weakest
 from ..search.laws import Law, equation_of
 from ..search.ranking import Entry
 from .result import Result
-
-Progress = Callable[[str], None]
-Scored = tuple[Result, float]
-"""A result, and the penalty of its first law."""
+from .running import Progress, Scored, run
 
 MAX_FIELDS = 12
-_BY_STRENGTH: tuple[Verdict, ...] = ("law", "approximate", "ambiguous", "none")
 
 
 def discover(
     data: Any,
     *,
-    fields: Fields = None,
-    axes: Axes = None,
-    spacing: Spacing = None,
+    region: str | int | None = None,
     form: FormName = "integral",
     window: int | Mapping[str, int] | None = None,
     degree: int | None = None,
     progress: Progress | None = None,
+    **reading: Unpack[Reading],
 ) -> Result:
     """Search for the laws that the fields obey, and say how far the data supports them.
 
-    `data`, `fields`, `axes` and `spacing` are as for `read`. `form`, `window` (samples, on all
-    axes or by name) and `degree` (of the polynomial correction) override the automatic choice.
-    `progress` is called with a phrase at each stage.
+    `data`, `fields`, `axes`, `spacing` and `values` are as for `read`. `region` is a material of a
+    mesh, or "all" for each in turn. `form`, `window` (samples, on all axes or by name) and `degree`
+    (of the polynomial correction) override the automatic choice. `progress` is called with a
+    phrase at each stage.
     """
     choices, report = Choices(form, window, degree), progress or _quiet
-    return _run(
-        lambda measured: _discover(measured, choices, report), data, fields, axes, spacing, report
-    )
+    return run(lambda measured: _discover(measured, choices, report), data, reading, region, report)
 
 
 def fit(
     data: Any,
     law: str,
     *,
-    fields: Fields = None,
-    axes: Axes = None,
-    spacing: Spacing = None,
+    region: str | int | None = None,
     form: FormName = "integral",
     window: int | Mapping[str, int] | None = None,
     degree: int | None = None,
     progress: Progress | None = None,
+    **reading: Unpack[Reading],
 ) -> Result:
     """Fit one stock law, such as "wave", or one typed law, such as "q_tt = -a*q - b*q_t + c".
 
     The other arguments are as for `discover`.
     """
     choices, report = Choices(form, window, degree), progress or _quiet
-    return _run(
-        lambda measured: _fit(measured, law, choices, report), data, fields, axes, spacing, report
-    )
+    return run(lambda measured: _fit(measured, law, choices, report), data, reading, region, report)
 
 
 def _quiet(stage: str) -> None:
     pass
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-@contextmanager
-def _torch_owns_the_cores() -> Iterator[None]:
-    # NumPy's matrices here are small, and its idle threads would spin against torch's.
-    with _thread_pools().select(internal_api="openblas").limit(limits=1):
-        yield
-
-
-def _run(
-    job: Callable[[Measurement], Scored],
-    data: Any,
-    fields: Fields,
-    axes: Axes,
-    spacing: Spacing,
-    progress: Progress,
-) -> Result:
-    progress("reading")
-    with _torch_owns_the_cores():
-        try:
-            measured = read(data, fields=fields, axes=axes, spacing=spacing)
-        except AmbiguousAxes as question:
-            return _settle(
-                question, lambda order: job(read(data, fields=fields, axes=order, spacing=spacing))
-            )
-        return job(measured)[0]
-
-
-def _settle(question: AmbiguousAxes, attempt: Callable[[Sequence[str]], Scored]) -> Result:
-    """Let the data say which axis is time, if one order alone gives the simplest exact law."""
-    trials = sorted(
-        ((*attempt(order), order) for order in question.candidates),
-        key=lambda t: (t[0].verdict != "law", t[1]),
-    )
-    (best, penalty, order), (second, next_penalty, _) = trials[:2]
-    if best.verdict != "law" or (second.verdict == "law" and next_penalty < penalty + 0.4):
-        raise question
-    note = (
-        f"the file names no axes; read as {','.join(order)}, "
-        "the order that gives the simplest law. --axes sets it"
-    )
-    return Result(best.verdict, best.laws, (*best.notes, note), best.data, best.fits)
 
 
 def _discover(data: Measurement, choices: Choices, progress: Progress) -> Scored:
@@ -137,7 +77,10 @@ def _discover(data: Measurement, choices: Choices, progress: Progress) -> Scored
         )
     progress("measuring noise and scale")
     problem = Problem(data, choices, highest_orders(data))
-    rankings = {field.name: explain(problem, field.name, progress) for field in data.fields}
+    rankings = {
+        field.name: explain(problem.focused(field.name), field.name, progress)
+        for field in data.fields
+    }
     notes = [
         *problem.data.notes,
         *(note for ranking in rankings.values() for note in ranking.notes),
@@ -154,11 +97,11 @@ def _discover(data: Measurement, choices: Choices, progress: Progress) -> Scored
     ]
     followers.sort(key=lambda follower: follower[1].standing != "rival")
     laws = [
-        _law(winners, "best"),
-        *(_law([*winners[:i], e, *winners[i + 1 :]], e.standing) for i, e in followers),
+        _law(winners, "best", data),
+        *(_law([*winners[:i], e, *winners[i + 1 :]], e.standing, data) for i, e in followers),
     ]
     result = Result(
-        max(verdicts, key=_BY_STRENGTH.index),
+        weakest(verdicts),
         tuple(laws),
         tuple(notes),
         data,
@@ -167,20 +110,22 @@ def _discover(data: Measurement, choices: Choices, progress: Progress) -> Scored
     return result, sum(winner.penalty for winner in winners)
 
 
-def _law(entries: Sequence[Entry], standing: str) -> Law:
+def _law(entries: Sequence[Entry], standing: str, data: Measurement) -> Law:
     contributions, equations = [], []
     for entry in entries:
         own = entry.vocabulary.contributions(entry.columns)
         contributions += own
-        equations.append(equation_of(entry.fit, [part.unknown for part in own[1:]], combine))
+        equation = equation_of(entry.fit, [part.unknown for part in own[1:]], combine)
+        equations.append(
+            replace(
+                equation, on_sample=entry.fit.design.reading.observation.data.shape != data.shape
+            )
+        )
     return Law(tuple(equations), assemble(contributions, entries[0].vocabulary.space), standing)
 
 
 def _fit(data: Measurement, law: str, choices: Choices, progress: Progress) -> Scored:
-    names, space = (
-        [field.name for field in data.fields],
-        "".join(axis.name for axis in data.axes[1:]),
-    )
+    names, space = [field.name for field in data.fields], data.space
     net = parse_law(law if "=" in law else _stock_law(law, names, space), names, space)
     (by_unknown,) = columns(net)
     used = {variable.name for variable in net.variables}
@@ -188,7 +133,7 @@ def _fit(data: Measurement, law: str, choices: Choices, progress: Progress) -> S
         data.axes, tuple(field for field in data.fields if field.name in used), data.notes
     )
     taps = [tap for column in by_unknown.values() for term in column for tap in taps_of(term)]
-    needed = [max(tap.along.count(axis.name) for tap in taps) for axis in data.axes]
+    needed = [max(sum(map(tap.along.count, axis.name)) for tap in taps) for axis in data.axes]
     progress("measuring noise and scale")
     problem = Problem(data, choices, list(map(max, needed, highest_orders(data))))
     for axis, order, possible in zip(data.axes, needed, problem.orders, strict=True):
@@ -198,7 +143,7 @@ def _fit(data: Measurement, law: str, choices: Choices, progress: Progress) -> S
             )
     progress("fitting")
     best = fit_law(problem, list(by_unknown.values()))
-    equation = equation_of(best, list(by_unknown)[1:], combine)
+    equation = replace(equation_of(best, list(by_unknown)[1:], combine), typed="=" in law)
     notes = (*problem.data.notes, *advice_on_fit(best, list(by_unknown)[1:]))
     return Result(verdict_on(best), (Law((equation,), net),), notes, data, [best]), 0.0
 

@@ -9,17 +9,20 @@ from typing import Any
 import xarray as xr
 
 from ..dec import InputError
-from ..view.picture import NoOpenGL, save_picture
+from ..dec.sites import Sites
+from ..meshes.formats import write_mesh
+from ..view.picture import NoOpenGL, save_mesh_picture, save_picture
+from .maps import mesh_with
 
 FORMAT = {"format": "tonti-result", "format_version": 1}
-_RESULT, _MAPS, _PICTURE = "result.json", "maps.nc", "residual.png"
+_FILES = _RESULT, _MAPS, _MESH_MAPS, _PICTURE = "result.json", "maps.nc", "maps.vtu", "residual.png"
 
 
 def check_folder(folder: Path) -> None:
     """Refuse a folder in which writing would destroy something that tonti did not write."""
     if any(path.exists() and not path.is_dir() for path in (folder, *folder.parents)):
         raise InputError(f"{folder} cannot be a folder: a file is in the way")
-    present = [name for name in (_RESULT, _MAPS, _PICTURE) if (folder / name).exists()]
+    present = [name for name in _FILES if (folder / name).exists()]
     try:
         ours = (
             not present or json.loads((folder / _RESULT).read_bytes())["format"] == FORMAT["format"]
@@ -31,7 +34,7 @@ def check_folder(folder: Path) -> None:
 
 
 def write_folder(
-    folder: Path, result: dict[str, Any], residual: xr.DataArray, title: str | None
+    folder: Path, result: dict[str, Any], residual: xr.DataArray, sites: Sites | None, title: str
 ) -> list[Path]:
     """Write the result, its map and, given a title, its picture."""
     check_folder(folder)
@@ -41,12 +44,18 @@ def write_folder(
         (staging / _RESULT).write_text(
             json.dumps(result, indent=2, allow_nan=False) + "\n", "utf-8"
         )
-        residual.to_netcdf(staging / _MAPS, engine="h5netcdf")
+        if sites:
+            write_mesh(staging / _MESH_MAPS, mesh_with(sites, residual))
+        else:
+            residual.to_netcdf(staging / _MAPS, engine="h5netcdf")
         try:
-            if title is not None:
+            if title and sites:
+                save_mesh_picture(staging / _MESH_MAPS, title, staging / _PICTURE)
+            elif title:
                 save_picture(residual, title, staging / _PICTURE)
         except NoOpenGL as error:
             warnings.warn(str(error), stacklevel=3)
-        (folder / _PICTURE).unlink(missing_ok=True)
-        staged = [staging / name for name in (_RESULT, _MAPS, _PICTURE)]
-        return [path.replace(folder / path.name) for path in staged if path.exists()]
+        written = [name for name in _FILES if (staging / name).exists()]
+        for outdated in set(_FILES) - set(written):
+            (folder / outdated).unlink(missing_ok=True)
+        return [(staging / name).replace(folder / name) for name in written]

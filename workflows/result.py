@@ -1,6 +1,6 @@
 """What `discover` and `fit` return."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
@@ -8,43 +8,55 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from ..dec import Measurement
 from ..inet.fit import Fit
-from ..inet.residual import residual_map
-from ..meshes.axes import descends
 from ..search.explain import Verdict
 from ..search.laws import Law
-from ..view.text import equation_text, result_text
+from ..view.text import equation_text, printable, result_text
+from .maps import residual_array
 from .output import FORMAT, write_folder
 from .summary import summarise
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Result:
-    """A verdict ("law", "approximate", "ambiguous" or "none") and the laws, best first."""
+    """A verdict ("law", "approximate", "ambiguous" or "none") and the laws, best first.
+
+    With `regions`, the verdict is the weakest of theirs, and the laws are the largest one's.
+    """
 
     verdict: Verdict
     laws: tuple[Law, ...]
     notes: tuple[str, ...]
     data: Measurement
-    fits: Sequence[Fit] = field(default=())
+    fits: Sequence[Fit] = ()
+    regions: Mapping[str, "Result"] = field(default_factory=dict)
 
     def __repr__(self) -> str:
-        return result_text(self.verdict, self.laws, self.notes)
+        if not self.regions:
+            return result_text(self.verdict, self.laws, self.notes)
+        parts = [f"Region {printable(name)}\n{result}" for name, result in self.regions.items()]
+        return "\n\n".join([*parts, *(printable(f"Note: {note}") for note in self.notes)])
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain data: what `--json` prints and result.json holds."""
         return {
             **FORMAT,
             "tonti": version("tonti"),
-            "verdict": self.verdict,
-            "laws": [law.to_dict() for law in self.laws],
-            "notes": list(self.notes),
+            **self._findings(),
+            **(
+                {"regions": {n: r._findings() for n, r in self.regions.items()}}
+                if self.regions
+                else {}
+            ),
             "data": summarise(self.data),
         }
+
+    def _findings(self) -> dict[str, Any]:
+        laws = [law.to_dict() for law in self.laws]
+        return {"verdict": self.verdict, "laws": laws, "notes": list(self.notes)}
 
     @cached_property
     def residual(self) -> xr.DataArray:
@@ -53,31 +65,17 @@ class Result:
         It is a map over space, or over space and time where space has fewer than two dimensions.
         It is NaN where no neighbourhood fits, and everywhere if there is no law.
         """
-        axes = self.data.axes if len(self.data.axes) <= 2 else self.data.axes[1:]
-        maps = [residual_map(fit) ** 2 for fit in self.fits] or [
-            np.full([len(a) for a in axes], np.nan)
-        ]
-        coordinates, values = {}, np.sqrt(np.mean(maps, axis=0))
-        for index, axis in enumerate(axes):
-            points, unit = (
-                (axis.points, axis.unit)
-                if axis.written is None
-                else (axis.written, axis.written_unit)
-            )
-            values = np.flip(values, index) if descends(points) else values
-            label = (axis.label or axis.name).replace("/", "_")
-            coordinates[label] = (
-                label,
-                points,
-                {"units": unit} if unit and points.dtype.kind not in "mM" else {},
-            )
-        attributes = {
-            "long_name": "residual relative to the law's terms",
-            "over": "space" if len(self.data.axes) > 2 else "time",
-        }
-        return xr.DataArray(values, coordinates, tuple(coordinates), "residual", attributes)
+        return residual_array(self.data, self.fits)
 
     def save(self, folder: str | PathLike[str]) -> list[Path]:
-        """Write result.json, maps.nc and residual.png, and return the paths written."""
-        title = "\n".join(map(equation_text, self.laws[0].equations)) if self.laws else None
-        return write_folder(Path(folder), self.to_dict(), self.residual, title)
+        """Write result.json, maps.nc (maps.vtu for a mesh) and residual.png; return their paths."""
+        parts = self.regions or {"": self}
+        lines = [
+            f"{name}{': ' * bool(name)}{equation_text(equation)}"
+            for name, part in parts.items()
+            for law in part.laws[:1]
+            for equation in law.equations
+        ]
+        return write_folder(
+            Path(folder), self.to_dict(), self.residual, self.data.sites, "\n".join(lines)
+        )

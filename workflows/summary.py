@@ -1,25 +1,52 @@
 """What was read, as plain data."""
 
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
-from ..dec import Axis, Field, Measurement
+from ..dec import Axis, Field, Measurement, Mesh, mesh_complex
 from ..meshes.arrays import AmbiguousAxes
-from ..meshes.sources import Axes, Fields, Spacing, read
+from ..meshes.formats import MeshFile
+from ..meshes.sources import Reading, as_mesh, read
 
 
-def info(
-    source: Any, *, fields: Fields = None, axes: Axes = None, spacing: Spacing = None
-) -> dict[str, Any]:
-    """What `read` makes of a source, with the same arguments."""
+def info(source: Any, **reading: Unpack[Reading]) -> dict[str, Any]:
+    """What `read` makes of a source, with the same arguments. A mesh needs no fields."""
+    if (file := as_mesh(source)) and reading.get("values") is None:
+        return _mesh_file(file)
     try:
-        return summarise(read(source, fields=fields, axes=axes, spacing=spacing))
+        return summarise(read(file or source, **reading))
     except AmbiguousAxes as question:
-        summary = summarise(
-            read(source, fields=fields, axes=question.candidates[0], spacing=spacing)
-        )
+        summary = summarise(read(source, **(reading | {"axes": question.candidates[0]})))
         return summary | {"notes": [*summary["notes"], str(question)]}
+
+
+def _mesh_file(file: MeshFile) -> dict[str, Any]:
+    mesh = mesh_complex(file.points, file.blocks)
+    places = (("points", file.point_fields), ("cells", file.cell_fields))
+    fields = {
+        name: _field(Field(name, steps)) | {"on": place, "steps": len(steps)}
+        for place, named in places
+        for name, steps in named.items()
+    }
+    tags = [] if file.tags is None else np.unique(file.tags).tolist()
+    return {
+        **_mesh(mesh),
+        "betti": mesh.betti(),
+        "regions": {str(tag): file.tag_names.get(tag, "") for tag in tags},
+        "times": file.times.tolist(),
+        "fields": fields,
+        "notes": list(file.notes),
+    }
+
+
+def _mesh(mesh: Mesh) -> dict[str, Any]:
+    return {
+        "kind": f"{mesh.dimension}D mesh in {mesh.points.shape[1]}D",
+        "cells": {kind: len(cells) for kind, cells in mesh.blocks.items()},
+        "counts": [mesh.count(k) for k in range(mesh.dimension + 1)],
+        "measure": float(mesh.volumes(mesh.dimension).sum()),
+    }
 
 
 def summarise(data: Measurement) -> dict[str, Any]:
@@ -27,8 +54,9 @@ def summarise(data: Measurement) -> dict[str, Any]:
     dimension = len(data.axes) - 1
     return {
         "kind": f"({dimension}+1)D grid" if dimension else "time series",
+        **(_mesh(data.sites.mesh) if data.sites else {}),
         "samples": int(np.prod(data.shape)),
-        "axes": [_axis(axis) for axis in (*data.axes[1:], data.axes[0])],
+        "axes": [_axis(axis) for axis in (*data.lines[1:], data.lines[0])],
         "fields": {field.name: _field(field) for field in data.fields},
         "notes": list(data.notes),
     }

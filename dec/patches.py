@@ -1,0 +1,243 @@
+"""Weighted chains of dual cells on a mesh, and the rows that integrate derivatives over them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from math import comb, gamma
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import cg
+
+from .complex import diagonal
+from .errors import InputError
+from .sites import LAPLACIAN, Mass, Sites
+from .stencils import banded
+from .underfit import CloudUnderfit, Operator
+
+_POWER = 4
+_TAPER_POWER = 3
+_POINTS_PER_COEFFICIENT = 1.8
+_CHUNK_ENTRIES = 3_000_000
+
+
+@dataclass(frozen=True)
+class Patch:
+    """The points within a ball `window` spacings wide that its centre reaches along the mesh.
+
+    Their weights are (1 - r²)⁴, times a taper that vanishes on the boundary. On a flat mesh its
+    rows are exact for polynomials up to `degree`; degree 0 leaves the plain stars.
+    """
+
+    window: int
+    dimension: int
+    degree: int
+    mass: Mass = "lumped"
+
+    @property
+    def width(self) -> int:
+        return self.window + 2
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation of the weights along one direction, in spacings."""
+        return (self.window + 1) / 2 / np.sqrt(2 * _POWER + self.dimension + 2)
+
+    @property
+    def points(self) -> int:
+        """How many points have weight."""
+        ball = np.pi ** (self.dimension / 2) / gamma(self.dimension / 2 + 1)
+        return 1 if self.window == 1 else round(ball * ((self.window + 1) / 2) ** self.dimension)
+
+    @property
+    def highest_degree(self) -> int:
+        """The highest degree that this many points underfit."""
+        most = self.points / _POINTS_PER_COEFFICIENT
+        return max((q for q in range(13) if comb(q + self.dimension, q) <= most), default=0)
+
+    def independent(self, rows: "PatchRows", stride: float) -> float:
+        """How many independent rows these overlapping ones are worth."""
+        return 1 + len(rows) * min(1, stride / (np.sqrt(2 * np.pi) * self.spread)) ** self.dimension
+
+    def count(self, sites: Sites, stride: float) -> int:
+        """About how many neighbourhoods lie `stride` spacings apart: a power of two."""
+        halvings = round(np.log2(max(len(sites) / stride**self.dimension, 1)))
+        return min(2**halvings, len(sites))
+
+    def rows(self, sites: Sites, stride: float, degree_change: int = 0) -> "PatchRows":
+        if self.degree and not sites.flat:
+            raise InputError("polynomials do not describe a curved mesh, so its degree must be 0")
+        if self.degree > self.highest_degree:
+            raise InputError(
+                f"a window of {self.window} on this mesh allows degree "
+                f"{self.highest_degree} at most"
+            )
+        chains = _chains(sites, self.window, self.count(sites, stride))
+        # With no degree to lower, the next less accurate rows are those of a single star.
+        mass = "lumped" if degree_change and self.mass == "blended" else self.mass
+        return PatchRows(sites, chains, max(self.degree + degree_change, 0), mass)
+
+
+@lru_cache(maxsize=4)
+def _chains(sites: Sites, window: int, count: int) -> sparse.csr_array:
+    """Weights by neighbourhood and point. Neighbours in space are mostly neighbours in order."""
+    shape, points = Patch(window, sites.mesh.dimension, 0), sites.mesh.points
+    taper = _taper(sites, shape.spread) if window > 1 else 1.0 * _is_inner(sites)
+    # The tree's order halves space again and again, so equal runs of it are compact cells.
+    order, starts = sites.tree.indices, len(points) * np.arange(count) // count
+    sizes = np.diff(starts, append=len(points))
+    centres = np.add.reduceat(points[order], starts) / sizes[:, None]
+    size = min(shape.points, len(points) - 1)
+    if not sites.flat or window == 1:
+        centres = points[np.array(list(dict.fromkeys(sites.tree.query(centres)[1])))]
+    distances, members = sites.tree.query(centres, size + 1, workers=-1)
+    weights = (1 - (distances[:, :-1] / distances[:, -1:]) ** 2).clip(0) ** _POWER
+    members = members[:, :-1]
+    # Only a ball that meets the boundary, or leaves the surface, can reach across a gap.
+    doubtful = np.flatnonzero(~_is_inner(sites)[members].all(axis=1) | (not sites.flat))
+    for rows in np.array_split(doubtful, 1 + len(doubtful) * size // _CHUNK_ENTRIES):
+        weights[rows] *= _connected(sites, members[rows])
+    weights *= taper[members]
+    kept = weights.max(axis=1) > 0.1 * weights.max()
+    if not weights.any():
+        raise InputError(
+            "every point of the mesh lies on its boundary, so no balance can be closed"
+        )
+    weights, members = weights[kept], members[kept]
+    # A neighbourhood that the taper dims counts for less.
+    totals = (weights * sites.volumes[members]).sum(axis=1) / weights.max(axis=1)
+    chains = banded(weights / totals[:, None], members, len(points))
+    chains.eliminate_zeros()
+    return chains
+
+
+def _is_inner(sites: Sites) -> np.ndarray:
+    inner = np.ones(len(sites), bool)
+    inner[sites.mesh.boundary_points] = False
+    return inner
+
+
+def _taper(sites: Sites, spread: float) -> np.ndarray:
+    """Rises from 0 on the boundary to 1 inside, as smoothly as this mesh's Laplacian can tell."""
+    inner, rise = _is_inner(sites), np.zeros(len(sites))
+    if inner.all() or not inner.any():
+        return 1.0 * inner
+    reaction = (sites.volumes / (spread * sites.spacings) ** 2)[inner]
+    system = sites.stiffness[inner][:, inner] + diagonal(reaction)
+    rise[inner] = cg(system, reaction, rtol=1e-5, M=diagonal(1 / system.diagonal()))[0]
+    return rise.clip(0) ** _TAPER_POWER
+
+
+def _connected(sites: Sites, members: np.ndarray) -> np.ndarray:
+    """Which points of each row are joined to its first by edges within the row."""
+    if not len(members):
+        return np.ones(members.shape)
+    owners = np.arange(members.size) // members.shape[1]
+    keys = owners * len(sites) + members.ravel()
+    order = np.argsort(keys)
+    edges = sparse.triu(sites.adjacency, format="csr")[members.ravel()].tocoo()
+    wanted = owners[edges.row] * len(sites) + edges.col
+    found = order[np.searchsorted(keys, wanted, sorter=order).clip(max=len(keys) - 1)]
+    inside = keys[found] == wanted
+    graph = sparse.coo_array(
+        (edges.data[inside], (edges.row[inside], found[inside])), (len(keys),) * 2
+    )
+    parts = connected_components(graph, directed=False)[1].reshape(members.shape)
+    return parts == parts[:, :1]
+
+
+class PatchRows:
+    """For each derivative, the sparse rows that give its weighted mean over every neighbourhood."""
+
+    def __init__(self, sites: Sites, chains: sparse.csr_array, degree: int, mass: Mass) -> None:
+        self.sites, self.chains, self.degree, self.mass = sites, chains, degree, mass
+        self.size = len(sites)
+        self._matrices: dict[str, sparse.csr_array] = {}
+
+    def __len__(self) -> int:
+        return self.chains.shape[0]
+
+    def prepare(self, layers: Iterable[int]) -> None:
+        """Build several layers at once, so that they share their polynomials."""
+        missing = {self.sites.word(int(layer)) for layer in layers} - self._matrices.keys()
+        plain = {word: self._plain(word) for word in sorted(missing)}
+        corrected = {word: rows for word, rows in plain.items() if word and self.degree}
+        self._matrices |= plain | (self._corrected(corrected) if corrected else {})
+
+    def matrix(self, layer: int) -> sparse.csr_array:
+        """The rows of the derivative that `Sites.layer` numbers so."""
+        self.prepare([layer])
+        return self._matrices[self.sites.word(int(layer))]
+
+    def totals(self) -> np.ndarray:
+        """Each neighbourhood's total weight."""
+        return self._means.sum(axis=1)
+
+    def energy(self, first: int, second: int) -> np.ndarray:
+        """For each point, the sum over rows of the product of two layers."""
+        return self.matrix(first).multiply(self.matrix(second)).sum(axis=0)
+
+    @cached_property
+    def _means(self) -> sparse.csr_array:
+        return self.chains @ self.sites.mass(self.mass)
+
+    def _plain(self, word: str) -> sparse.csr_array:
+        """Stokes: the coboundaries act on the chain, so inner fluxes never meet the data."""
+        if not word:
+            return self._means
+        sites = self.sites
+        chains = self._plain(word[:-1]) @ diagonal(1 / sites.volumes) if word[:-1] else self.chains
+        if word[-1] == LAPLACIAN:
+            return -(chains @ sites.stiffness)
+        # ∂u/∂x is (lap(xu) - x lap(u) - u lap(x)) / 2, which needs only d and the star.
+        x, entries = sites.mesh.points[:, sites.name.index(word[-1])], sites.stiffness.tocoo()
+        values = entries.data * (x[entries.row] - x[entries.col]) / 2
+        slopes = sparse.csr_array((values, (entries.row, entries.col)), shape=entries.shape)
+        return chains @ (slopes - diagonal(slopes.sum(axis=1)))
+
+    def _corrected(self, plain: dict[str, sparse.csr_array]) -> dict[str, sparse.csr_array]:
+        support = sum((abs(rows) for rows in plain.values()), abs(self._means))
+        step = max(
+            1,
+            _CHUNK_ENTRIES
+            // (
+                np.diff(support.indptr).max()
+                * comb(self.degree + self.sites.mesh.dimension, self.degree)
+            ),
+        )
+        parts: dict[str, list[sparse.csr_array]] = {word: [] for word in plain}
+        for start in range(0, len(self), step):
+            rows = slice(start, start + step)
+            columns, real = _padded(support[rows])
+            fit = CloudUnderfit(self.sites.mesh.points[columns], real, self.degree)
+            weights = _gathered(self._means[rows], columns) * real
+            given = np.stack(
+                [_gathered(matrix[rows], columns) * real for matrix in plain.values()], 1
+            )
+            exact = fit.correct(given, weights, [self._operator(word) for word in plain])
+            for index, part in enumerate(parts.values()):
+                part.append(banded(exact[:, index], columns, self.size))
+        stacked = {word: sparse.vstack(part, format="csr") for word, part in parts.items()}
+        for matrix in stacked.values():
+            matrix.sum_duplicates()
+        return stacked
+
+    def _operator(self, word: str) -> Operator:
+        every = [[axis, axis] for axis in range(len(self.sites.name))]
+        return [every if c == LAPLACIAN else [[self.sites.name.index(c)]] for c in word]
+
+
+def _padded(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's columns, its last repeated to a common length, and which of them are real."""
+    lengths = np.diff(matrix.indptr)[:, None]
+    places = np.arange(lengths.max())
+    return matrix.indices[
+        matrix.indptr[:-1, None] + np.minimum(places, lengths - 1)
+    ], places < lengths
+
+
+def _gathered(matrix: sparse.csr_array, columns: np.ndarray) -> np.ndarray:
+    matrix.sum_duplicates()
+    rows = np.repeat(np.arange(len(columns)), columns.shape[1])
+    return np.asarray(matrix[rows, columns.ravel()]).reshape(columns.shape)

@@ -1,0 +1,86 @@
+"""A part of a large measurement, spread over where it is active, on which to compare laws."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import prod
+
+import numpy as np
+
+from ..dec import Axis, Measurement
+from ..dec.sites import Sites
+from .noise import sample_lines
+
+SAMPLE_SIZE = 1_500_000
+_INSTANTS = 1000
+_LEAST_WINDOWS = 3
+
+
+def sample_of(data: Measurement, widths: Sequence[int], pieces: int) -> Measurement:
+    """Up to `pieces` stretches of each axis, none under `widths` samples; `data` if it is small."""
+    powers = [axis.mesh.dimension if isinstance(axis, Sites) else 1 for axis in data.axes]
+    counts = _counts(data.shape, widths, powers)
+    for index, (axis, count) in enumerate(zip(data.axes, counts, strict=True)):
+        parts = int(
+            np.clip(
+                count // (widths[index] * (1 + (powers[index] > 1))) ** powers[index], 1, pieces
+            )
+        )
+        if count >= len(axis) or (isinstance(axis, Axis) and axis.breaks):
+            continue
+        activity = _activity(data, index)
+        part, kept = (
+            _of_mesh(axis, activity, count, parts)
+            if isinstance(axis, Sites)
+            else _of_axis(axis, activity, count, parts)
+        )
+        fields = tuple(replace(f, values=f.values.take(kept, axis=index)) for f in data.fields)
+        data = replace(
+            data, axes=(*data.axes[:index], part, *data.axes[index + 1 :]), fields=fields
+        )
+    return data
+
+
+def _counts(shape: Sequence[int], widths: Sequence[int], powers: Sequence[int]) -> list[int]:
+    """Shrink the axis that holds most windows, again and again; time last, so pulses pass by."""
+    counts = list(shape)
+    while prod(counts) > SAMPLE_SIZE:
+        room = np.power(counts, np.reciprocal(powers, dtype=float)) / widths / _LEAST_WINDOWS
+        if counts[0] <= _INSTANTS and room[1:].max(initial=0) > 1.1:
+            room[0] = 0
+        if room.max() <= 1.1:
+            break
+        counts[int(room.argmax())] = int(counts[int(room.argmax())] / 1.1)
+    return counts
+
+
+def _activity(data: Measurement, index: int) -> np.ndarray:
+    """How much the fields change at each position on an axis; on a mesh, change in time."""
+    activity = np.zeros(data.shape[index])
+    for field in data.fields:
+        lines = sample_lines(field.values, index, max(200_000, 8 * len(activity)))
+        changes = (np.gradient(lines, axis=int(isinstance(data.axes[index], Sites))) ** 2).sum(
+            axis=1
+        )
+        activity += changes / max(changes.sum(), 1e-300)
+    return activity
+
+
+def _quantiles(activity: np.ndarray, pieces: int) -> np.ndarray:
+    return np.searchsorted(activity.cumsum(), activity.sum() * (np.arange(pieces) + 0.5) / pieces)
+
+
+def _of_axis(axis: Axis, activity: np.ndarray, count: int, pieces: int) -> tuple[Axis, np.ndarray]:
+    length = count // pieces
+    starts = (_quantiles(activity, pieces) - length // 2).clip(0, len(axis) - length)
+    kept = np.unique(starts[:, None] + np.arange(length))
+    return axis.take(kept), kept
+
+
+def _of_mesh(
+    sites: Sites, activity: np.ndarray, count: int, pieces: int
+) -> tuple[Sites, np.ndarray]:
+    order, near = sites.tree.indices, np.zeros(len(sites), bool)
+    centres = sites.mesh.points[order[_quantiles(activity[order], pieces)]]
+    near[sites.tree.query(centres, count // pieces)[1]] = True
+    cells = np.concatenate([near[block].all(axis=1) for block in sites.mesh.blocks.values()])
+    return sites.part(cells)

@@ -1,0 +1,42 @@
+"""A mesh's neighbourhood rows, applied along the last axis of an array in torch."""
+
+import warnings
+from collections.abc import Callable, Mapping
+
+import torch
+from scipy import sparse
+from torch import Tensor
+
+
+class Sparse:
+    """What `Banded` is to an axis of a grid. `matrix` gives a layer as a SciPy array."""
+
+    def __init__(self, matrix: Callable[[int], sparse.csr_array]) -> None:
+        self._matrix = matrix
+        self._tensors: dict[tuple[int, bool], Tensor] = {}
+
+    def apply(self, values: Tensor, layer: int, axis: int) -> Tensor:
+        return self._times(layer, False, values, axis)
+
+    def apply_transposed(self, parts: Mapping[int, Tensor], axis: int) -> Tensor:
+        first, *others = (self._times(layer, True, part, axis) for layer, part in parts.items())
+        return sum(others, first)
+
+    def _times(self, layer: int, transposed: bool, values: Tensor, axis: int) -> Tensor:
+        if (layer, transposed) not in self._tensors:
+            matrix = self._matrix(layer)
+            self._tensors[layer, transposed] = _tensor(
+                sparse.csr_array(matrix.T) if transposed else matrix
+            )
+        moved = values.movedim(axis, 0)
+        image = self._tensors[layer, transposed] @ moved.reshape(len(moved), -1).contiguous()
+        return image.view(-1, *moved.shape[1:]).movedim(0, axis).contiguous()
+
+
+def _tensor(matrix: sparse.csr_array) -> Tensor:
+    matrix.sum_duplicates()
+    parts = (torch.from_numpy(part) for part in (matrix.indptr, matrix.indices, matrix.data))
+    with warnings.catch_warnings(
+        action="ignore", category=UserWarning
+    ):  # "beta" on every first use
+        return torch.sparse_csr_tensor(*parts, size=matrix.shape, check_invariants=False)
