@@ -18,6 +18,8 @@ lint: $(READY)
 benchmark: $(READY)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[benchmarks]"
 	$(BIN)/python benchmarks/against_pysindy.py $(if $(PDE_FIND),--pde-find "$(PDE_FIND)")
+	$(BIN)/python benchmarks/against_libigl.py
+	$(BIN)/python benchmarks/mesh_against_grid.py
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

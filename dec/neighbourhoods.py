@@ -6,10 +6,10 @@ from functools import lru_cache
 import numpy as np
 from scipy import sparse
 
-from .complex import diagonal
 from .cubical import CubicalComplex
 from .errors import InputError
 from .fields import Axis
+from .linear import diagonal
 from .stencils import Stencils, banded, window_starts
 from .underfit import Underfit
 
@@ -111,4 +111,5 @@ def _steps(line: CubicalComplex, implicitness: float) -> list[sparse.csr_array]:
     value = abs(d) / 2 + (implicitness - 0.5) * d
     lengths = (abs(d) / 2 - (implicitness - 0.5) * d).T @ diagonal(line.volumes(1))
     scale = diagonal(1 / lengths.sum(axis=1).clip(1e-300))
-    return [scale @ lengths @ value, scale @ lengths @ slope, scale @ line.dual_d(0) @ slope]
+    steps = lengths @ value, lengths @ slope, line.dual_d(0) @ slope
+    return [sparse.csr_array(scale @ step) for step in steps]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from math import comb, gamma
 
 import numpy as np
@@ -10,8 +10,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import cg
 
-from .complex import diagonal
 from .errors import InputError
+from .linear import diagonal
 from .sites import LAPLACIAN, Mass, Sites
 from .stencils import banded
 from .underfit import CloudUnderfit, Operator
@@ -90,8 +90,8 @@ def _chains(sites: Sites, window: int, count: int) -> sparse.csr_array:
     centres = np.add.reduceat(points[order], starts) / sizes[:, None]
     size = min(shape.points, len(points) - 1)
     if not sites.flat or window == 1:
-        centres = points[np.array(list(dict.fromkeys(sites.tree.query(centres)[1])))]
-    distances, members = sites.tree.query(centres, size + 1, workers=-1)
+        centres = points[list(dict.fromkeys(np.ravel(sites.tree.query(centres)[1])))]
+    distances, members = map(np.asarray, sites.tree.query(centres, size + 1, workers=-1))
     weights = (1 - (distances[:, :-1] / distances[:, -1:]) ** 2).clip(0) ** _POWER
     members = members[:, :-1]
     # Only a ball that meets the boundary, or leaves the surface, can reach across a gap.
@@ -151,12 +151,13 @@ class PatchRows:
     """For each derivative, the sparse rows that give its weighted mean over every neighbourhood."""
 
     def __init__(self, sites: Sites, chains: sparse.csr_array, degree: int, mass: Mass) -> None:
-        self.sites, self.chains, self.degree, self.mass = sites, chains, degree, mass
+        self.sites, self.chains, self.degree = sites, chains, degree
+        self._means = sparse.csr_array(chains @ sites.mass(mass))
         self.size = len(sites)
         self._matrices: dict[str, sparse.csr_array] = {}
 
     def __len__(self) -> int:
-        return self.chains.shape[0]
+        return len(self.chains.indptr) - 1
 
     def prepare(self, layers: Iterable[int]) -> None:
         """Build several layers at once, so that they share their polynomials."""
@@ -178,10 +179,6 @@ class PatchRows:
         """For each point, the sum over rows of the product of two layers."""
         return self.matrix(first).multiply(self.matrix(second)).sum(axis=0)
 
-    @cached_property
-    def _means(self) -> sparse.csr_array:
-        return self.chains @ self.sites.mass(self.mass)
-
     def _plain(self, word: str) -> sparse.csr_array:
         """Stokes: the coboundaries act on the chain, so inner fluxes never meet the data."""
         if not word:
@@ -189,7 +186,7 @@ class PatchRows:
         sites = self.sites
         chains = self._plain(word[:-1]) @ diagonal(1 / sites.volumes) if word[:-1] else self.chains
         if word[-1] == LAPLACIAN:
-            return -(chains @ sites.stiffness)
+            return sparse.csr_array(-(chains @ sites.stiffness))
         # ∂u/∂x is (lap(xu) - x lap(u) - u lap(x)) / 2, which needs only d and the star.
         x, entries = sites.mesh.points[:, sites.name.index(word[-1])], sites.stiffness.tocoo()
         values = entries.data * (x[entries.row] - x[entries.col]) / 2
@@ -197,7 +194,7 @@ class PatchRows:
         return chains @ (slopes - diagonal(slopes.sum(axis=1)))
 
     def _corrected(self, plain: dict[str, sparse.csr_array]) -> dict[str, sparse.csr_array]:
-        support = sum((abs(rows) for rows in plain.values()), abs(self._means))
+        support = sparse.csr_array(sum(abs(rows) for rows in (self._means, *plain.values())))
         step = max(
             1,
             _CHUNK_ENTRIES
@@ -218,7 +215,7 @@ class PatchRows:
             exact = fit.correct(given, weights, [self._operator(word) for word in plain])
             for index, part in enumerate(parts.values()):
                 part.append(banded(exact[:, index], columns, self.size))
-        stacked = {word: sparse.vstack(part, format="csr") for word, part in parts.items()}
+        stacked = {word: sparse.csr_array(sparse.vstack(part)) for word, part in parts.items()}
         for matrix in stacked.values():
             matrix.sum_duplicates()
         return stacked

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from .complex import diagonal
+from .linear import diagonal
 from .mesh import Mesh
 
 LAPLACIAN = "Δ"

@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-from ..dec import Cochain, CubicalComplex, FormType, Measurement
+from ..dec import Cochain, CubicalComplex, FormType, InputError, Measurement
 from .functions import IDENTITY, Factor
 from .net import SPACE, TIME, Basis, Components, Net, Slot, Variable, read
 
@@ -15,6 +15,10 @@ def residuals(net: Net, data: Measurement, unknowns: Mapping[str, float]) -> lis
 
     Nothing flows through the boundary, so cells there hold only their inner fluxes.
     """
+    if data.sites:
+        raise InputError(
+            "the cellular reading is for grids; on a mesh, fit with form='differential'"
+        )
     rules = _Cellular(net, data, unknowns)
     return [rules.cochain({"": value}, net[name].type) for name, value in read(net, rules).items()]
 
@@ -25,7 +29,7 @@ class _Cellular:
         self.grids = [f for f in self.complex.factors if isinstance(f, CubicalComplex)]
 
     def measured(self, variable: Variable) -> np.ndarray:
-        axes = self.data.axes
+        axes = self.data.lines
         known = {field.name: field.values for field in self.data.fields}
         coordinates = np.meshgrid(*(axis.points for axis in axes), indexing="ij", copy=False)
         known |= {axis.name: values for axis, values in zip(axes, coordinates, strict=True)}

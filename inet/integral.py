@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
 from math import prod
-from typing import Any
 
 import numpy as np
 import torch
@@ -17,7 +16,7 @@ from ..dec.sites import Sites
 from .banded import Banded, contract
 from .functions import Factor, Monomial, spell
 from .observation import Observation
-from .scale import Scale
+from .scale import Scale, by_axis
 from .sparse import Sparse
 from .terms import Jet, Term
 
@@ -27,7 +26,7 @@ _BLOCK_SAMPLES = 2_000_000
 class IntegralReading:
     """The mean of each term over every neighbourhood, computed once however many nets contain it.
 
-    A neighbourhood is a product of one chain on each axis or mesh, so its row is a Kronecker product.
+    A neighbourhood is a product of one chain on each axis, so its row is a Kronecker product.
     """
 
     def __init__(
@@ -39,10 +38,10 @@ class IntegralReading:
     ) -> None:
         """`regrading` changes the degree of the correction on each axis, keeping rows in place."""
         self.observation, self.scale, self.strides = observation, scale, strides
-        chains: Iterable[tuple[Any, Any, float, int]] = zip(
-            scale, observation.data.axes, strides, regrading or [0] * len(scale), strict=True
-        )
-        self.factors = [_balanced(shape.rows(axis, *rest), axis) for shape, axis, *rest in chains]
+        chains = by_axis(scale, observation.data.axes, strides, regrading or [0] * len(scale))
+        self.factors: list[Stencils | PatchRows] = [
+            _balanced(shape.rows(axis, *rest), axis) for shape, axis, *rest in chains
+        ]
         self.stencils = [rows for rows in self.factors if isinstance(rows, Stencils)]
         self.axes = [
             Banded(rows) if isinstance(rows, Stencils) else Sparse(rows.matrix)
@@ -116,9 +115,7 @@ class IntegralReading:
     @cached_property
     def independent_by_axis(self) -> list[float]:
         """How many independent rows the overlapping neighbourhoods on each axis are worth."""
-        chains: Iterable[tuple[Any, Any, float]] = zip(
-            self.scale, self.factors, self.strides, strict=True
-        )
+        chains = by_axis(self.scale, self.factors, self.strides)
         return [shape.independent(rows, step) for shape, rows, step in chains]
 
     @property

@@ -1,9 +1,8 @@
 """One measurement made ready for fitting: its first scale, and a sample if it is large."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from math import prod
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from .observation import Observation
 from .profile import recalibrated
 from .repair import repaired
 from .sampling import SAMPLE_SIZE, sample_of
-from .scale import Choices, Scale, spread_for, strides_for
+from .scale import Choices, Scale, by_axis, spread_for, strides_for
 
 MIN_SAMPLES = 5
 MIN_TOTAL = 20
@@ -140,7 +139,7 @@ class Problem:
 
 
 def _count(scale: Scale, data: Measurement, strides: Sequence[float]) -> int:
-    chains: Iterable[tuple[Any, Any, float]] = zip(scale, data.axes, strides, strict=True)
+    chains = by_axis(scale, data.axes, strides)
     return prod(shape.count(axis, step) for shape, axis, step in chains)
 
 

@@ -1,8 +1,8 @@
 """The neighbourhood on each axis, and its first choice from the field's spectrum."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -120,6 +120,11 @@ class Choices:
         if not sites.flat:
             return replace(shape, mass="blended")
         return replace(shape, degree=min(shape.highest_degree, _PATCH_DEGREE[dimension]))
+
+
+def by_axis(scale: Scale, *settings: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
+    """Each neighbourhood with its own axis's settings, which are of the kind that it takes."""
+    return zip(scale, *settings, strict=True)
 
 
 def spread_for(wavenumber: np.ndarray) -> np.ndarray:

@@ -51,7 +51,7 @@ def signal_band(values: np.ndarray, axes: tuple[Axis, ...], index: int, noise: N
 
 
 def noise_above(values: np.ndarray, time: Axis, frequency: float) -> Noise | None:
-    """The white noise that matches the spectrum a few octaves above `frequency`, if that is flat."""
+    """The white noise that matches the spectrum well above `frequency`, if that is flat."""
     start, stop = max(time.stretches, key=lambda ends: ends[1] - ends[0])
     lines = sample_lines(values, 0, _SAMPLES)
     k, power, gain = _sine_spectrum(time, lines, slice(start, stop))

@@ -158,3 +158,43 @@ def test_pickles_are_never_loaded(tmp_path):
     np.save(tmp_path / "a.npy", np.array([{}], object))
     with pytest.raises(tonti.InputError, match="allow_pickle"):
         tonti.read(tmp_path / "a.npy")
+
+
+@pytest.mark.parametrize("header", ["Time,q\n(ms),(V)", "time_ms,q (V)", "Time (mS),q [V]"])
+def test_other_ways_to_write_units(tmp_path, header):
+    (tmp_path / "a.csv").write_text(f"{header}\n{rows()}")
+    data = tonti.read(tmp_path / "a.csv")
+    assert (data.axes[0].step, data.fields[0].name, data.fields[0].unit) == (
+        pytest.approx(2.5e-4),
+        "q",
+        "V",
+    )
+
+
+@pytest.mark.parametrize("unit", ["g", "dB", "mil"])
+def test_ambiguous_and_logarithmic_units_are_left_alone(unit):
+    (field,) = tonti.read(pd.DataFrame({"t": T, f"a ({unit})": Q})).fields
+    assert (field.unit, field.values.tolist()) == (unit, Q.tolist())
+
+
+@pytest.mark.parametrize(
+    ("spacing", "cause"),
+    [
+        ({"t": "50MHz"}, "a rate"),
+        ({"t": "2mm"}, "taken for time"),
+        ({"x": "2ns"}, "taken for space"),
+    ],
+)
+def test_an_axis_with_the_wrong_kind_of_unit_is_refused(spacing, cause):
+    with pytest.raises(tonti.InputError, match=cause):
+        tonti.read(np.zeros((6, 7)), axes="x,t", spacing=spacing)
+
+
+def test_row_numbers_structs_rates_and_narrow_arrays(tmp_path):
+    pd.DataFrame({"clock": T, "q": Q}).to_csv(tmp_path / "a.csv")
+    savemat(tmp_path / "struct.mat", {"run": {"t": T, "q": Q}})
+    savemat(tmp_path / "rate.mat", {"q": Q, "fs": 4.0})
+    for source in (*tmp_path.iterdir(), np.c_[T, Q]):
+        data = tonti.read(source)
+        assert (data.axes[0].step, len(data.fields)) == (pytest.approx(0.25), 1)
+        np.testing.assert_allclose(data.fields[0].values, Q)

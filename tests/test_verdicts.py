@@ -94,3 +94,74 @@ def test_a_wrong_stock_law_is_not_called_a_law():
 def test_unusable_data_is_refused_with_its_cause(values, cause):
     with pytest.raises(tonti.InputError, match=cause):
         tonti.discover(values)
+
+
+def pulse_on_a_string():
+    x, t = steps(200, 0.1), steps(300, 0.025)
+    shapes = (np.exp(-((x[:, None] - 10 + sign * t) ** 2) / 0.3) for sign in (1, -1))
+    return xr.DataArray(sum(shapes), {"x": x, "t": t})
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda u: u + 0.02 * np.random.default_rng(5).standard_normal((200, 1)),
+        lambda u: u - u.mean("t"),
+    ],
+)
+def test_an_offset_on_each_trace_invents_no_terms(spoil):
+    result = tonti.discover(spoil(noisy(pulse_on_a_string(), 0.1)))
+    assert result.verdict == "approximate"
+    assert coefficients(result) == pytest.approx({"u_tt": 1, "u_xx": -1}, rel=0.01)
+    assert "stays constant in time" in result.notes[0]
+
+
+def series(shape, noise, samples=3000):
+    t = np.linspace(0, 30, samples)
+    return noisy(xr.DataArray(shape(t), {"t": t}), noise)
+
+
+def test_a_single_decay_or_pulse_gets_no_invented_nonlinear_law():
+    overdamped = tonti.discover(series(lambda t: np.exp(-0.2 * t) + np.exp(-t), 0.01))
+    assert coefficients(overdamped) == pytest.approx({"u_tt": 1, "u": 0.2, "u_t": 1.2}, rel=0.1)
+    critical = tonti.discover(series(lambda t: (1 + t / 2) * np.exp(-t / 2), 0.05))
+    assert critical.verdict == "ambiguous"
+    assert tonti.discover(series(lambda t: np.exp(-((t - 15) ** 2) / 9), 0.02)).verdict == "none"
+
+
+@pytest.mark.parametrize(("cycles", "noise"), [(100, 0.1), (5000, 0.01), (5000, 0)])
+def test_weak_damping_over_many_cycles_is_kept(cycles, noise):
+    ring = series(
+        lambda t: np.exp(-0.05 * t) * np.sin(2 * np.pi * cycles * t / 30), noise, 20 * cycles
+    )
+    assert coefficients(tonti.discover(ring))["u_t"] == pytest.approx(0.1, rel=0.1)
+
+
+def test_filtered_noise_keeps_a_weak_term():
+    swing = series(lambda t: np.exp(-0.1 * t) * np.sin(2 * t), 0.05).rolling(t=2).mean()
+    assert coefficients(tonti.discover(swing)) == pytest.approx(
+        {"u_tt": 1, "u": 4.01, "u_t": 0.2}, rel=0.03
+    )
+
+
+def test_an_unrelated_column_does_not_spoil_a_law():
+    slow, fast = (
+        series(lambda t: np.exp(-0.1 * t) * np.sin(2 * t), 0.01),
+        series(lambda t: np.sin(25 * t), 0),
+    )
+    result = tonti.discover(xr.Dataset({"u": slow, "v": noisy(fast, 0.01, 1)}))
+    assert result.verdict == "law"
+    assert coefficients(result) == pytest.approx({"u_tt": 1, "u": 4.01, "u_t": 0.2}, rel=0.01)
+
+
+def test_a_law_without_unknowns_is_checked():
+    field = noisy(sound(), 0.1)
+    assert tonti.fit(field, "u_tt = 2.25*lap(u)").verdict == "law"
+    assert tonti.fit(field, "u_tt = 2.2*lap(u)").verdict == "approximate"
+
+
+def test_the_bias_of_finite_differences_is_in_their_error_bars():
+    term = (
+        tonti.fit(noisy(sound(), 0.01), "wave", form="differential").laws[0].equations[0]["lap(u)"]
+    )
+    assert 1e-3 < abs(term.coefficient + 2.25) < 2 * term.stderr
