@@ -111,7 +111,7 @@ class Fit:
             self.share - self.noise_share,
             2 * noise_doubt(self.design) * self.noise_share,
         )
-        if signal <= 2 * doubt:
+        if signal <= max(2 * doubt, 5 * noise_doubt(self.design) * (1 - signal)):
             return False
         size = sum(any(term.function for term in column) for column in self.columns)
         spare = self.design.reading.independent - len(self.columns) + 1

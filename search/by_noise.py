@@ -9,7 +9,7 @@ from ..inet.design import MODEL_FLOOR, Design
 from ..inet.factorised import can_factorise
 from ..inet.fit import Fit, fit_at, within_noise
 from ..inet.holdout import block_scatter, independent_scatter
-from ..inet.regression import least_squares, noise_ratio, plain_moments, solve
+from ..inet.regression import Moments, least_squares, noise_ratio, plain_moments, solve
 from ..inet.whitening import whitened_moments
 from .astar import Hypothesis, least_error
 from .by_share import LOG_SHARE_PER_PENALTY
@@ -21,6 +21,7 @@ CHI_SQUARE_PER_PENALTY = 14.0
 _RIVAL_CHI_SQUARE = 9.0
 _PILOT_EXCESS = 1.5
 """A first guess may lack a term, and so leave this much more than the noise."""
+_MOST_CHI_SQUARE_PER_COLUMN = 5.0
 _ROUNDS = 4
 _RIVALS = 3
 _DROWNED = 4.0
@@ -33,6 +34,13 @@ def rank_by_noise(screen: Screen, pilots: Sequence[Hypothesis]) -> Ranking | Non
     if start is None:
         return None
     *earlier, last = _settle(screen, start)
+    # Terms that each remove a little of a large χ² only patch a misfit that no law explains.
+    if (
+        earlier
+        and screen.vocabulary.space
+        and last.error > _MOST_CHI_SQUARE_PER_COLUMN * len(screen.form)
+    ):
+        return None
     (winner, fit), *equals = _final(screen, last, [*earlier, *_other_links(screen, last)])
     best = entry_for(screen, winner, "best", fit)
     if best.fit.limit == "model" or not _stands_out(best.fit):
@@ -55,7 +63,7 @@ def rank_by_noise(screen: Screen, pilots: Sequence[Hypothesis]) -> Ranking | Non
 
 
 def _stands_out(fit: Fit) -> bool:
-    """Terms that barely leave their error bars only patch a misfit that no law explains."""
+    """Terms that barely leave their error bars are no law."""
     errors = np.sqrt(np.diag(fit.covariance).clip(0))
     return bool((abs(fit.coefficients) >= 2.5 * errors).all())
 
@@ -82,7 +90,7 @@ def _settle(screen: Screen, start: Hypothesis) -> list[Hypothesis]:
     """The winners of successive searches: a residual's noise, and so χ², depends on the law."""
     winners, c = [start], screen.coefficients(start.columns)
     for _ in range(_ROUNDS):
-        form = _chi_square_form(screen.design, c)
+        form = _moments(screen.design, c, allow_flaws=True).chi_square_form()
         ranked = screen.search(form, lambda error: error / CHI_SQUARE_PER_PENALTY)
         if not ranked or any(ranked[0].columns == winner.columns for winner in winners):
             break
@@ -92,19 +100,19 @@ def _settle(screen: Screen, start: Hypothesis) -> list[Hypothesis]:
     return winners
 
 
-def _chi_square_form(design: Design, coefficients: np.ndarray) -> np.ndarray:
+def _moments(design: Design, coefficients: np.ndarray, allow_flaws: bool) -> Moments:
     if can_factorise(design.reading):
         with suppress(np.linalg.LinAlgError):
-            return whitened_moments(design, coefficients).chi_square_form()
+            return whitened_moments(design, coefficients)
     moments = plain_moments(design, coefficients)
+    if not allow_flaws:
+        return moments
     # A flaw makes idle terms look significant, but only in the blocks that contain it.
     residual = design.residual(least_squares(design.gram, design.noise_gram))
     scatter = block_scatter(design, residual)
     expected = independent_scatter(design, float(residual @ residual))
     uneven = np.sqrt((1 - 2 * np.diag(expected) / (np.diag(scatter) + 1e-300)).clip(0))
-    return moments._replace(
-        covariance=moments.covariance + scatter * np.outer(uneven, uneven)
-    ).chi_square_form()
+    return moments._replace(covariance=moments.covariance + scatter * np.outer(uneven, uneven))
 
 
 def _other_links(screen: Screen, winner: Hypothesis) -> list[Hypothesis]:
@@ -163,6 +171,7 @@ def _is_plausible(screen: Screen, rival: Hypothesis, winner: Hypothesis) -> bool
 def _holds_out(screen: Screen, rival: Hypothesis, winner: Hypothesis) -> bool:
     """Whether a rival, judged by its own noise, gains nothing from the winner's terms."""
     union = [*rival.columns, *(j for j in winner.columns if j not in rival.columns)]
-    form = _chi_square_form(screen.design.select(union), screen.coefficients(rival.columns)[union])
+    own = screen.coefficients(rival.columns)[union]
+    form = _moments(screen.design.select(union), own, allow_flaws=False).chi_square_form()
     gain = least_error(form, tuple(range(len(rival.columns)))) - least_error(form)
     return gain < _RIVAL_CHI_SQUARE

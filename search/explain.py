@@ -58,7 +58,7 @@ def verdict_of(ranking: Ranking) -> Verdict:
 def explain(problem: Problem, field: str, progress: Callable[[str], None]) -> Ranking:
     """The ranked laws for one field's evolution, with the winner fitted on all of the data."""
     best, chosen, complete = _at_any_width(problem, field, progress)
-    if not best.exact or best.entries[0].fit.limit == "discretisation":
+    if problem.data.sites:
         guess = best.entries[0].fit.columns if best.entries else _linear_guess(problem, field)
         if stepped := as_solver_output(problem, guess):
             best, chosen, complete = _at_any_width(stepped, field, progress)
@@ -130,7 +130,7 @@ def _at_one_scale(
         if pilots := screen.search_by_share(_PILOT_LOG_SHARE, _HOPELESS):
             ranking = rank_by_noise(screen, pilots) or rank_by_share(screen, pilots[0])
         complete &= screen.complete
-        if ranking.entries and not (found and _is_a_derivative(ranking)):
+        if ranking.entries and not (found and _follows_from(found[0][1], ranking)):
             found.append((screen, ranking))
         # What a second derivative adds to an exact law is only its consequences.
         if (
@@ -164,10 +164,11 @@ def _rival_of_other_order(
     return oscillator if oscillator.fit.limit != "model" and not _is_linear(winner) else None
 
 
-def _is_a_derivative(ranking: Ranking) -> bool:
-    """Whether the winner is the time derivative of a law of lower order."""
-    best = ranking.entries[0]
-    return all(orders(best.vocabulary.branches[column].path)[TIME] for column in best.columns)
+def _follows_from(first: Ranking, second: Ranking) -> bool:
+    """Whether a law of second order is the derivative of one of first order, or mimics that."""
+    best = second.entries[0]
+    in_time = [orders(best.vocabulary.branches[column].path)[TIME] for column in best.columns]
+    return all(in_time) or (first.exact and bool(best.vocabulary.space) and len(in_time) > 2)
 
 
 def _is_linear(entry: Entry) -> bool:

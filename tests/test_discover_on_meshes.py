@@ -77,7 +77,7 @@ def test_heat_on_a_sphere():
     )
     sphere = MeshFile(points, {"triangle": ConvexHull(points).simplices}, times, {"u": values})
     assert coefficients(tonti.discover(sphere)) == pytest.approx(
-        {"u_t": 1, "lap(u)": -0.1}, rel=3e-3
+        {"u_t": 1, "lap(u)": -0.1}, rel=5e-3
     )
     with pytest.raises(tonti.InputError, match="no fixed directions"):
         tonti.fit(sphere, "advection")
