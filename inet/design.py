@@ -80,6 +80,11 @@ class Design:
         """
         return MODEL_FLOOR * min(1, 100 / self.reading.independent_by_axis[0]) ** 2
 
+    @property
+    def unevenness(self) -> float:
+        """The factor on variances for noise that gathers in places, as counting noise does."""
+        return max(p.noise.unevenness for p in self.reading.observation.profiles.values())
+
     def residual(self, coefficients: np.ndarray) -> Tensor:
         return torch.from_numpy(coefficients) @ self.values
 

@@ -180,6 +180,7 @@ def fit_at(
     if noise > MODEL_FLOOR and within_noise(design, ratio):
         estimate = _efficient(design, c if start is None else np.linalg.solve(design.basis, start))
         if within_noise(design, estimate.noise_ratio, estimate.fluctuation):
+            estimate = estimate._replace(covariance=estimate.covariance * design.unevenness)
             return Fit(columns, design, estimate, "noise")
     rough = _rough(columns, design)
     share, allowed = rough.share, MODEL_FLOOR + 2 * min(noise, 10 * MODEL_FLOOR)

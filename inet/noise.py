@@ -10,15 +10,20 @@ from ..dec.underfit import high_differences
 from .banded import Banded
 
 _ORDER = 24
+_APART = 4
 _CLIP = 4.5
 _TRIAL_SAMPLES = 30_000
 
 
 class Noise(NamedTuple):
-    """The standard deviation of the white noise, and the relative error of its square."""
+    """The standard deviation of the white noise, and the relative error of its square.
+
+    `unevenness` is how much larger the variance is where the noise is, than on average.
+    """
 
     level: float
     uncertainty: float
+    unevenness: float = 1.0
 
 
 def sample_lines(values: np.ndarray, axis: int, samples: int) -> np.ndarray:
@@ -45,7 +50,7 @@ def _along(values: np.ndarray, axes: tuple[Axis, ...], index: int, samples: int)
     stride = max(1, order // 6)
     lines = sample_lines(values, index, samples)
     rows = Banded(high_differences(axes[index], order, stride))
-    squares = rows.apply(torch.from_numpy(lines - lines.mean()), 0, 0).numpy().ravel() ** 2
+    squares = rows.apply(torch.from_numpy(lines - lines.mean()), 0, 0).numpy().T.ravel() ** 2
     # Clipping from above ignores kinks and spikes; a median would also ignore noisy regions.
     variance = squares.mean()
     for _ in range(8):
@@ -53,4 +58,14 @@ def _along(values: np.ndarray, axes: tuple[Axis, ...], index: int, samples: int)
         if variance > 0.98 * previous:
             break
     independent = len(squares) * stride / np.sqrt(np.pi * order / 2)
-    return Noise(float(np.sqrt(variance)), float(np.sqrt(2 / max(independent, 1))))
+    uncertainty = float(np.sqrt(2 / max(independent, 1)))
+    return Noise(float(np.sqrt(variance)), uncertainty, _unevenness(squares, variance))
+
+
+def _unevenness(squares: np.ndarray, variance: float) -> float:
+    """Samples a few rows apart have independent noise, but the same level of it."""
+    if len(squares) < 20 * _APART or variance < 1e-150:
+        return 1.0
+    relative = (squares / variance).clip(max=100)
+    moment = np.mean(relative[_APART:] * relative[:-_APART]) / relative.mean() ** 2
+    return float(min(moment, 10)) if moment > 1.1 + 10 / np.sqrt(len(squares)) else 1.0

@@ -46,10 +46,8 @@ def as_solver_output(problem: Problem, columns: Sequence[Column]) -> Problem | N
     if not problem.data.sites or problem.choices.degree is not None or problem.choices.scheme:
         return None
     accurate = rough_fit(problem.first_reading(), columns)
-    if (
-        accurate.share < max(MODEL_FLOOR, 2 * accurate.noise_share)
-        and accurate.noise_share > _QUIET
-    ):
+    noisy = accurate.noise_share > _QUIET and accurate.share < 2 * accurate.noise_share
+    if noisy or accurate.share < MODEL_FLOOR:
         return None
     trials = [problem.with_choices(replace(problem.choices, scheme=scheme)) for scheme in SCHEMES]
     shares = [rough_fit(trial.first_reading(), columns).share for trial in trials]

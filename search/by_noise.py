@@ -62,6 +62,10 @@ def rank_by_noise(screen: Screen, pilots: Sequence[Hypothesis]) -> Ranking | Non
     )
 
 
+def _charge(screen: Screen) -> float:
+    return CHI_SQUARE_PER_PENALTY * screen.design.unevenness
+
+
 def _stands_out(fit: Fit) -> bool:
     """Terms that barely leave their error bars are no law."""
     errors = np.sqrt(np.diag(fit.covariance).clip(0))
@@ -91,7 +95,7 @@ def _settle(screen: Screen, start: Hypothesis) -> list[Hypothesis]:
     winners, c = [start], screen.coefficients(start.columns)
     for _ in range(_ROUNDS):
         form = _moments(screen.design, c, allow_flaws=True).chi_square_form()
-        ranked = screen.search(form, lambda error: error / CHI_SQUARE_PER_PENALTY)
+        ranked = screen.search(form, lambda error: error / _charge(screen))
         if not ranked or any(ranked[0].columns == winner.columns for winner in winners):
             break
         winners.append(ranked[0])
@@ -152,7 +156,7 @@ def _final(
         trials[0][2].estimate.whitened or trials[0][2].limit == "model"
     ):
         trials += map(trial, {h.columns: h for h in others if h.columns != winner.columns}.values())
-    trials.sort(key=lambda each: each[1].penalty + each[0] / CHI_SQUARE_PER_PENALTY)
+    trials.sort(key=lambda each: each[1].penalty + each[0] / _charge(screen))
     (least, best, fit), *rest = trials
     close = [(h, f) for distance, h, f in rest if distance < least + _RIVAL_CHI_SQUARE]
     return [(best, fit), *((h, f) for h, f in close if len(h.columns) == len(best.columns))]
@@ -165,7 +169,8 @@ def _is_plausible(screen: Screen, rival: Hypothesis, winner: Hypothesis) -> bool
     silent = np.diag(design.gram)[own] < (1.5 + screen.allowance) * np.diag(design.noise_gram)[own]
     drowned = share > max(_DROWNED * _noise(screen, winner)[0], _DROWNED_SHARE)
     drowned &= rival.penalty > winner.penalty + 0.2
-    return within_noise(design, ratio) and not (drowned or silent.any())
+    fits = ratio < max(1, _noise(screen, winner)[1]) * (1 + screen.allowance)
+    return bool(fits and not (drowned or silent.any()))
 
 
 def _holds_out(screen: Screen, rival: Hypothesis, winner: Hypothesis) -> bool:

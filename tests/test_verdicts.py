@@ -165,3 +165,12 @@ def test_the_bias_of_finite_differences_is_in_their_error_bars():
         tonti.fit(noisy(sound(), 0.01), "wave", form="differential").laws[0].equations[0]["lap(u)"]
     )
     assert 1e-3 < abs(term.coefficient + 2.25) < 2 * term.stderr
+
+
+def test_error_bars_hold_where_noise_grows_with_the_signal():
+    clean, scores = series(lambda t: 1000 * np.exp(-0.2 * t), 0), []
+    for seed in range(30):
+        counts = clean.copy(data=np.random.default_rng(seed).poisson(clean))
+        term = tonti.fit(counts, "u_t = -a*u").laws[0].equations[0]["u"]
+        scores.append((term.coefficient - 0.2) / term.stderr)
+    assert 0.5 < np.sqrt(np.mean(np.square(scores))) < 1.4
