@@ -92,7 +92,9 @@ def _rows(shape: Neighbourhood, degree: int, points: np.ndarray, starts: np.ndar
     for order in range(1, shape.order + 1):
         chains.append(chains[0] @ first if order == 1 else chains[order - 2] @ second)
     if shape.implicitness is not None:
-        chains = [chains[0] @ step for step in _steps(line, shape.implicitness)[: len(chains)]]
+        # Lifting takes the change from one step's balance to the next.
+        steps, lifted = _steps(line, shape.implicitness), chains[shape.lift]
+        chains = [*chains[: shape.lift], *(lifted @ step for step in steps)][: len(chains)]
 
     rows = np.zeros((len(chains), *columns.shape))
     for order, chain in enumerate(chains):

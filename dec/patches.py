@@ -74,8 +74,9 @@ class Patch:
                 f"{self.highest_degree} at most"
             )
         chains = _chains(sites, self.window, self.count(sites, stride))
-        # With no degree to lower, the next less accurate rows are those of a single star.
-        mass = "lumped" if degree_change and self.mass == "blended" else self.mass
+        # A thin or coarse patch defeats the correction; then only another star shows the error.
+        compared = degree_change and (self.degree or self.mass == "blended")
+        mass = "galerkin" if compared else self.mass
         return PatchRows(sites, chains, max(self.degree + degree_change, 0), mass)
 
 

@@ -9,6 +9,7 @@ from .fields import Axis
 from .stencils import Stencils, window_starts
 
 _RIDGE = 1e-11
+_RADIANS = 2.0
 
 Operator = list[list[list[int]]]
 """A product of sums of derivatives, each given by the axes along which it is taken."""
@@ -106,8 +107,13 @@ class CloudUnderfit:
                 np.multiply, (line[n] for line, n in zip(lines, orders, strict=True))
             )
         self._basis, gram = basis, basis @ basis.mT
-        # A structured or thin cloud cannot tell some polynomials apart; those stay uncorrected.
-        self._gram = gram + _RIDGE * gram[:, :1, :1] * np.eye(len(gram.T))
+        # A structured or thin cloud cannot tell some polynomials apart. The ridge then favours
+        # those that are large in a wave about as long as the cloud, so low degrees stay exact.
+        reach = _RADIANS * self._radii / self._radii.max(axis=1, keepdims=True)
+        falls = np.cumprod(np.r_[1, 2 * np.arange(degree) + 1.0])[self._orders]
+        sizes = (reach[..., None] ** self._orders / falls).prod(axis=1)
+        ridge = gram[:, :1, 0] * (_RIDGE / sizes**2).clip(_RIDGE / 10, 1e6)
+        self._gram = gram + ridge[:, None] * np.eye(len(gram.T))
 
     def correct(
         self, rows: np.ndarray, weights: np.ndarray, operators: list[Operator]

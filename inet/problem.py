@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from copy import copy
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -91,9 +92,10 @@ class Problem:
 
     def without_static_pattern(self) -> "Problem | None":
         """The same problem for the fields' changes alone; None where that would not help."""
-        if not self.data.space or self.choices != Choices() or self.data.axes[0].reach < MIN_TOTAL:
+        free = replace(self.choices, scheme=None) == Choices()
+        if not (self.data.space and free) or self.data.axes[0].reach < MIN_TOTAL:
             return None
-        other = self.with_choices(Choices(changes_only=True))
+        other = self.with_choices(replace(self.choices, changes_only=True))
         other.narrowest = self
         return other
 

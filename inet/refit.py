@@ -22,6 +22,7 @@ _LEGIBLE = 0.3
 """With more of the lead lost in noise, the unexplained share would tell the user little."""
 _WORTH_MOVING = 0.1
 """A smaller gain in log variance is within the scatter of its estimate."""
+_COARSE_MESH = 16
 _FAR_BETTER = 0.3
 _QUIET = 1e-3
 """Above this share of noise, the discretisation's bias is lost in the error bars."""
@@ -77,10 +78,15 @@ def finish(problem: Problem, first: Fit) -> Fit:
     if fit.limit == "model":
         # An approximate law's coefficients depend on the scale at which they are defined.
         nearby = [problem.reading(problem.scale(f), reading.observation) for f in _NEARBY]
-        return fit.with_shifts(
-            [(rough_fit(r, columns).coefficients - first.coefficients) / 2**0.5 for r in nearby]
-        )
-    if fit.noise_share > _QUIET:
+        changes = [rough_fit(other, columns).coefficients - first.coefficients for other in nearby]
+        fit = fit.with_shifts([change / 2**0.5 for change in changes])
+    if fit.limit == "model" and (scheme := problem.choices.scheme):
+        # Data that no solver's scheme fits exactly has the error of whichever star is used.
+        star = scheme._replace(mass="lumped" if scheme.mass == "galerkin" else "galerkin")
+        other = problem.with_choices(replace(problem.choices, scheme=star)).first_reading()
+        fit = fit.with_shifts([rough_fit(other, columns).coefficients - first.coefficients])
+    coarse = problem.data.sites is not None and problem.data.sites.reach < _COARSE_MESH
+    if fit.noise_share > _QUIET and not coarse:
         return fit
     design = first.design
     change = design.values[1:] @ regraded_residual(columns, design, first.estimate.coefficients)

@@ -27,12 +27,12 @@ def repaired(data: Measurement) -> Measurement:
                 raise InputError(
                     f"{missing} of the {values.size} values of {field.name} are missing"
                 )
-            values = _filled(np.where(np.isfinite(values), values, np.nan), data.lines, field.name)
+            values = _filled(np.where(np.isfinite(values), values, np.nan), data, field.name)
             notes.append(f"filled {missing} missing values of {field.name} from their neighbours")
         if len(spikes := _spikes(values, data.lines[0])):
             values = np.where(np.isfinite(field.values), values, np.nan)
             values.flat[spikes] = np.nan
-            values = _filled(values, data.lines, field.name)
+            values = _filled(values, data, field.name)
             notes.append(f"replaced {len(spikes)} spikes in {field.name} from their neighbours")
         fields.append(replace(field, values=values))
     return Measurement(data.axes, tuple(fields), tuple(notes))
@@ -72,18 +72,23 @@ def _surprise(lines: np.ndarray, time: Axis) -> np.ndarray:
     return errors
 
 
-def _filled(values: np.ndarray, axes: tuple[Axis, ...], name: str) -> np.ndarray:
+def _filled(values: np.ndarray, data: Measurement, name: str) -> np.ndarray:
     """Interpolate in time, or else in space; with a lower degree where few samples are left."""
     for degree in (_DEGREE, 3, 1):
-        for index, axis in enumerate(axes):
+        for index, axis in enumerate(data.lines):
             holes = np.argwhere(np.isnan(values))
             for start in range(0, len(holes), 100_000):
                 _fill_along(values, holes[start : start + 100_000], axis, index, degree)
             if not np.isnan(values).any():
                 return values
-    raise InputError(
-        f"{name} lacks {np.isnan(values).sum()} values in gaps too wide to bridge; crop them away"
-    )
+    if data.sites:
+        known, neighbours = np.isfinite(values), data.sites.adjacency
+        counts = known @ neighbours
+        means = np.nan_to_num(values) @ neighbours / np.where(counts, counts, np.nan)
+        values = np.where(known, values, means)
+    if missing := np.isnan(values).sum():
+        raise InputError(f"{name} lacks {missing} values in gaps too wide to bridge")
+    return values
 
 
 def _fill_along(values: np.ndarray, holes: np.ndarray, axis: Axis, index: int, degree: int) -> None:

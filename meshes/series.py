@@ -29,10 +29,10 @@ def from_mesh(
         )
     series, notes = _scalars(file) if values is None else ({"u": _attached(file, values)}, [])
     if not series:
-        kinds = "only on cells" if any(len(v) > 1 for v in file.cell_fields.values()) else "none"
+        on_cells = any(len(steps) > 1 for steps in file.cell_fields.values())
+        found = "its series are on cells" if on_cells else "it has none"
         raise InputError(
-            "a law needs a field that changes in time on the mesh's points, "
-            f"and there is {kinds}; --values adds an array"
+            f"a law needs a series on the mesh's points, and {found}; --values adds one"
         )
     number, unit = parse_quantity(spacing.get("x", 1))
     scale, _, si = to_si(unit)

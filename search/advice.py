@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ..dec.sites import Sites
 from ..inet.fit import Fit
 from ..inet.holdout import folds
 from .moves import orders
@@ -14,6 +15,14 @@ def advice_on_entries(entries: Sequence[Entry]) -> Iterator[str]:
     winner, rivals = entries[0], [entry for entry in entries if entry.standing == "rival"]
     yield from dict.fromkeys(_what_would_decide(winner, rival) for rival in rivals)
     yield from _held_out(winner.fit)
+
+
+def advice_on_mesh(sites: Sites | None) -> Iterator[str]:
+    """Why a mesh may have given no exact law."""
+    if sites and sites.tags is not None and len(np.unique(sites.tags)) > 1:
+        yield "the mesh has several materials; --region all gives each its own law"
+    if sites and not sites.flat:
+        yield "a mesh that does not fill its space has no fixed directions, so drift was not tried"
 
 
 def advice_on_fit(fit: Fit, unknowns: Sequence[str]) -> Iterator[str]:

@@ -167,7 +167,8 @@ def _is_plausible(screen: Screen, rival: Hypothesis, winner: Hypothesis) -> bool
     design, (share, ratio) = screen.design, _noise(screen, rival)
     own = list(set(rival.columns) - set(winner.columns))
     silent = np.diag(design.gram)[own] < (1.5 + screen.allowance) * np.diag(design.noise_gram)[own]
-    drowned = share > max(_DROWNED * _noise(screen, winner)[0], _DROWNED_SHARE)
+    least = 0 if design.reading.observation.data.sites else _DROWNED_SHARE
+    drowned = share > max(_DROWNED * _noise(screen, winner)[0], least)
     drowned &= rival.penalty > winner.penalty + 0.2
     fits = ratio < max(1, _noise(screen, winner)[1]) * (1 + screen.allowance)
     return bool(fits and not (drowned or silent.any()))

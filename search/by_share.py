@@ -44,15 +44,20 @@ def without_grid_scale_terms(screen: Screen, ranking: Ranking) -> Ranking:
     rich, steps = ranking.entries[0], screen.vocabulary.steps
     kept = [s for s in rich.hypothesis.steps if screen.vocabulary.incidence[s, rich.columns].any()]
     in_space = {step: steps[step].path.in_space for step in rich.hypothesis.steps}
-    for highest in sorted({in_space[step] for step in kept} - {0})[:-1]:
-        simple = screen.hypothesis(frozenset(step for step, n in in_space.items() if n <= highest))
+    cuts = sorted({in_space[step] for step in kept} - {0})[:-1]
+    simpler = [frozenset(step for step, n in in_space.items() if n <= cut) for cut in cuts]
+    on_mesh = screen.reading.observation.data.sites is not None
+    # An irregular mesh's errors have no particular form.
+    diffusion = frozenset(s for s in kept if steps[s].path[:2] == (2, 0) and not steps[s].requires)
+    simpler = [diffusion, *simpler] if on_mesh and 0 < len(diffusion) < len(kept) else simpler
+    for simple in map(screen.hypothesis, simpler):
         gain = screen.share(simple) - rich.share
         if gain > _MOST_GRID_SCALE:
             continue
         size, cancelled = _regraded(
             screen, simple, [0, *(-shape.degree for shape in screen.reading.scale[1:])]
         )
-        if gain < 4 * size and cancelled > 0:
+        if gain < 4 * size and (cancelled > 0 or on_mesh):
             best = entry_for(screen, simple, "best")
             best = best._replace(fit=best.fit.as_approximate())
             note = (

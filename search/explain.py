@@ -28,6 +28,8 @@ Verdict = Literal["law", "approximate", "ambiguous", "none"]
 
 _PILOT_LOG_SHARE = 0.35
 _HOPELESS = 0.7
+_SECOND_ORDER_ALLOWANCE = 1.8
+"""One more term: what turns diffusion into the telegraph equation."""
 _WORTH_WIDENING = 0.5
 _FOURTH_ORDER_SAMPLES = 11
 
@@ -59,8 +61,9 @@ def explain(problem: Problem, field: str, progress: Callable[[str], None]) -> Ra
     """The ranked laws for one field's evolution, with the winner fitted on all of the data."""
     best, chosen, complete = _at_any_width(problem, field, progress)
     if problem.data.sites:
-        guess = best.entries[0].fit.columns if best.entries else _linear_guess(problem, field)
-        if stepped := as_solver_output(problem, guess):
+        # A term such as lap(u_t) makes every time step look alike, so the plainest guess is first.
+        guesses = [_linear_guess(problem, field), *(e.fit.columns for e in best.entries[:1])]
+        if stepped := next(filter(None, (as_solver_output(problem, g) for g in guesses)), None):
             best, chosen, complete = _at_any_width(stepped, field, progress)
     notes = (
         []
@@ -92,7 +95,7 @@ def _at_any_width(
 ) -> tuple[Ranking, Problem, bool]:
     best, complete = _at_one_scale(problem, field, progress)
     chosen, moving = problem, problem.without_static_pattern()
-    if moving and (best.patched or not best.exact):
+    if moving and (best.patched or not best.exact or all(_time_orders(best.entries[0]))):
         # An offset on each trace would otherwise be explained away by false terms.
         ranking, finished = _at_one_scale(moving, field, progress)
         complete &= finished
@@ -101,7 +104,7 @@ def _at_any_width(
         ):
             note = (
                 f"a pattern in {field} that stays constant in time, "
-                "such as an offset on each trace, was set aside"
+                "such as an offset or a steady source, was set aside"
             )
             best, chosen = replace(ranking, notes=[*ranking.notes, note]), moving
     for attempt in () if best.exact else islice(problem.widenings(), 1, None):
@@ -165,10 +168,17 @@ def _rival_of_other_order(
 
 
 def _follows_from(first: Ranking, second: Ranking) -> bool:
-    """Whether a law of second order is the derivative of one of first order, or mimics that."""
-    best = second.entries[0]
-    in_time = [orders(best.vocabulary.branches[column].path)[TIME] for column in best.columns]
-    return all(in_time) or (first.exact and bool(best.vocabulary.space) and len(in_time) > 2)
+    """Whether a law of second order only restates one of first order, or patches its misfit."""
+    lower, best = first.entries[0], second.entries[0]
+    in_time = _time_orders(best)
+    justified = second.exact and best.penalty <= lower.penalty + _SECOND_ORDER_ALLOWANCE
+    if all(in_time) or (1 in in_time and not justified):
+        return True
+    return first.exact and bool(best.vocabulary.space) and len(in_time) > 2
+
+
+def _time_orders(entry: Entry) -> list[int]:
+    return [orders(entry.vocabulary.branches[column].path)[TIME] for column in entry.columns]
 
 
 def _is_linear(entry: Entry) -> bool:

@@ -16,6 +16,7 @@ from .moves import Route, is_directed, orders, routes
 ORDER_PENALTY = 0.5
 _CONSTANT, _SOURCE, _ANGLE = 0.9, 1.1, 1.5
 _ANISOTROPY = 1.5
+_NEVER = 100.0
 _MIXED_LEAD = 1.0
 _DEEP_POWER = 0.75
 _MIXED_BASIS = 1.0
@@ -85,6 +86,9 @@ class Vocabulary:
         self.surcharges = np.zeros((len(self.steps),) * 2)
         for wave, name in zip(waves, angles, strict=True):
             self.surcharges[wave, self._keys[(0, 0), (name,)]] = _MIXED_BASIS
+        for name in fields:
+            if ("tensor", name) in self._keys:
+                self.surcharges[self._keys["tensor", name], self._keys[(2, 0), (name,)]] = _NEVER
         self.surcharges += self.surcharges.T
         # With the other sign, lap(lead) cancels the lead and merely describes the spectrum.
         self.nonpositive = np.array(

@@ -11,6 +11,7 @@ from ..dec import InputError, Measurement
 from ..meshes.arrays import AmbiguousAxes
 from ..meshes.series import regions, within
 from ..meshes.sources import Reading, read
+from ..search.advice import advice_on_mesh
 from ..search.explain import weakest
 from .result import Result
 
@@ -38,7 +39,9 @@ def run(
         except AmbiguousAxes as question:
             return _settle(question, lambda order: job(read(source, **(reading | {"axes": order}))))
         if region is None:
-            return job(data)[0]
+            result = job(data)[0]
+            advice = () if result.verdict == "law" else advice_on_mesh(data.sites)
+            return replace(result, notes=(*result.notes, *advice))
         if region != "all":
             return replace(job(within(data, region))[0], data=data)
         return _by_region(job, data)
