@@ -196,14 +196,8 @@ class PatchRows:
 
     def _corrected(self, plain: dict[str, sparse.csr_array]) -> dict[str, sparse.csr_array]:
         support = sparse.csr_array(sum(abs(rows) for rows in (self._means, *plain.values())))
-        step = max(
-            1,
-            _CHUNK_ENTRIES
-            // (
-                np.diff(support.indptr).max()
-                * comb(self.degree + self.sites.mesh.dimension, self.degree)
-            ),
-        )
+        coefficients = comb(self.degree + self.sites.mesh.dimension, self.degree)
+        step = max(1, _CHUNK_ENTRIES // (np.diff(support.indptr).max() * coefficients))
         parts: dict[str, list[sparse.csr_array]] = {word: [] for word in plain}
         for start in range(0, len(self), step):
             rows = slice(start, start + step)
@@ -230,9 +224,8 @@ def _padded(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
     """Each row's columns, its last repeated to a common length, and which of them are real."""
     lengths = np.diff(matrix.indptr)[:, None]
     places = np.arange(lengths.max())
-    return matrix.indices[
-        matrix.indptr[:-1, None] + np.minimum(places, lengths - 1)
-    ], places < lengths
+    entries = matrix.indptr[:-1, None] + np.minimum(places, lengths - 1)
+    return matrix.indices[entries], places < lengths
 
 
 def _gathered(matrix: sparse.csr_array, columns: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ MIN_SAMPLES = 5
 MIN_TOTAL = 20
 _MOST_PIECES = 5
 _SCREENED_ROWS = 60_000
-_SCREENED_PATCHES, _LARGE_MESH = 1024, 25_000
+_PATCHES, _LARGE_MESH = {1: 1024, 2: 1024, 3: 512}, 25_000
 _NOISY = 0.05
 _MANY_ROWS = 4000
 _MOST_ATTEMPTS = 10
@@ -111,7 +111,7 @@ class Problem:
         strides = strides_for(scale)
         if isinstance(patch := scale[-1], Patch) and (sites := observation.data.sites):
             # A patch costs far more to build than a grid's row, which repeats.
-            most = _SCREENED_PATCHES * (1 if len(sites) < _LARGE_MESH else 4)
+            most = _PATCHES[patch.dimension] * (1 if len(sites) < _LARGE_MESH else 4)
             strides[-1] = max(strides[-1], (len(sites) / most) ** (1 / patch.dimension))
         while _count(scale, observation.data, strides) > most_rows:
             strides[
