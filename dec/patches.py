@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
 from math import comb, gamma
 
 import numpy as np
@@ -73,14 +72,18 @@ class Patch:
                 f"a window of {self.window} on this mesh allows degree "
                 f"{self.highest_degree} at most"
             )
-        chains = _chains(sites, self.window, self.count(sites, stride))
+        layout = self.window, self.count(sites, stride)
+        if layout not in sites.built:
+            sites.built[layout] = _chains(sites, *layout)
         # A thin or coarse patch defeats the correction; then only another star shows the error.
         compared = degree_change and (self.degree or self.mass == "blended")
-        mass = "galerkin" if compared else self.mass
-        return PatchRows(sites, chains, max(self.degree + degree_change, 0), mass)
+        mass: Mass = "galerkin" if compared else self.mass
+        kind: tuple[int, Mass] = max(self.degree + degree_change, 0), mass
+        if (layout, kind) not in sites.built:
+            sites.built[layout, kind] = PatchRows(sites, sites.built[layout], *kind)
+        return sites.built[layout, kind]
 
 
-@lru_cache(maxsize=4)
 def _chains(sites: Sites, window: int, count: int) -> sparse.csr_array:
     """Weights by neighbourhood and point. Neighbours in space are mostly neighbours in order."""
     shape, points = Patch(window, sites.mesh.dimension, 0), sites.mesh.points

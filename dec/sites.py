@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
@@ -85,6 +85,11 @@ class Sites:
     @cached_property
     def consistent_mass(self) -> sparse.csr_array:
         return self.mesh.star(0, kind="galerkin")
+
+    @cached_property
+    def built(self) -> dict[object, Any]:
+        """Neighbourhoods already built on these points. They cost too much to build twice."""
+        return {}
 
     @cached_property
     def tree(self) -> KDTree:

@@ -15,7 +15,7 @@ from .terms import Column
 from .whitening import can_polish
 
 _NEARBY = (1.4, 1 / 1.4)
-_NARROWER = (0.6, 0.8)
+_NARROWER, _NARROWER_IN_TIME = (0.6, 0.8), (0.45, 0.7)
 _CHEAP_ROWS, _ENOUGH_ROWS, _ALL_ROWS = 20_000, 600_000, 4_000_000
 """Only a fit that noise limits gains from having every overlapping row."""
 _LEGIBLE = 0.3
@@ -96,11 +96,13 @@ def finish(problem: Problem, first: Fit) -> Fit:
 def _sharpened(problem: Problem, first: Fit) -> Fit:
     """The fit of least variance. Whitening undoes any excess width, except at the data's edges."""
     design, columns = first.design, first.columns
-    on_grid = len(problem.data.lines) > 1
-    factors = _NARROWER if on_grid and can_iterate(design.propagation) else ()
-    for factor in factors:
-        reading = problem.reading(problem.scale(factor), problem.whole, _ALL_ROWS)
-        if reading.size <= _CHEAP_ROWS:
+    linear, axes = can_iterate(design.propagation), len(problem.data.axes)
+    everywhere = _NARROWER if linear and len(problem.data.lines) > 1 else ()
+    in_time = [(factor, *[1.0] * (axes - 1)) for factor in _NARROWER_IN_TIME]
+    in_time = in_time if first.estimate.whitened and axes > 1 else []
+    for factors in (*everywhere, *in_time):
+        reading = problem.reading(problem.scale(factors), problem.whole, _ALL_ROWS)
+        if reading.size <= (_CHEAP_ROWS if linear else _CHEAP_ROWS // 8):
             fit = fit_at(reading, columns, first.coefficients)
             if fit.estimate.whitened and fit.noise_share < _LEGIBLE and fit.explains:
                 return fit
