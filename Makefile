@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DATA := $(if $(PDE_FIND),--pde-find "$(PDE_FIND)")
 READY := .venv/.ready
 
 .PHONY: demo test lint benchmark
@@ -17,7 +18,8 @@ lint: $(READY)
 
 benchmark: $(READY)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[benchmarks]"
-	$(BIN)/python benchmarks/against_pysindy.py $(if $(PDE_FIND),--pde-find "$(PDE_FIND)")
+	$(BIN)/python benchmarks/against_pysindy.py $(DATA)
+	$(BIN)/python benchmarks/accuracy.py $(DATA)
 	$(BIN)/python benchmarks/against_libigl.py
 	$(BIN)/python benchmarks/mesh_against_grid.py
 

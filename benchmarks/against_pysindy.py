@@ -1,14 +1,12 @@
 """The whole of `discover` against one PySINDy weak-form fit, as a ratio of times in one run."""
 
-import argparse
 import sys
 import time
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pysindy
-from cases import PUBLISHED, noisy, published, ultrasound
+from cases import chosen, noisy
 
 import tonti
 import tonti.search.explain as explain
@@ -43,19 +41,14 @@ def timed(job, field):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pde-find", type=Path, help="folder with Rudy et al.'s three .mat files")
-    parser.add_argument("--repeats", type=int, default=5)
-    options = parser.parse_args()
-    fields = {name: published(options.pde_find, name) for name in PUBLISHED if options.pde_find}
-    fields["wave"] = ultrasound()
+    fields, repeats = chosen(__doc__, repeats=5)
     tonti.discover(fields["wave"][:30, :30, :30])  # imports aside
 
     print("case     noise  verdict  discover  PySINDy  ratio")
     ratios = []
     for name, clean in fields.items():
         for level in (0, 0.5, 1):
-            draws = [noisy(clean, level, seed) for seed in range(options.repeats)]
+            draws = [noisy(clean, level, seed) for seed in range(repeats)]
             runs = [(*timed(discover_afresh, u), timed(weak_form_fit, u)[1]) for u in draws]
             ours, theirs = (np.median([run[column] for run in runs]) for column in (1, 2))
             verdicts = "/".join({run[0].verdict for run in runs})

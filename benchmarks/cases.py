@@ -1,5 +1,6 @@
 """The fields that the benchmarks run on."""
 
+import argparse
 from pathlib import Path
 
 import numpy as np
@@ -37,3 +38,13 @@ def noisy(field: xr.DataArray, level: float, seed: int) -> xr.DataArray:
     return field + level * float(field.std()) * np.random.default_rng(seed).standard_normal(
         field.shape
     )
+
+
+def chosen(description: str, repeats: int) -> tuple[dict[str, xr.DataArray], int]:
+    """The fields that the command line makes available, and how many noise draws it asks for."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--pde-find", type=Path, help="folder with Rudy et al.'s three .mat files")
+    parser.add_argument("--repeats", type=int, default=repeats)
+    options = parser.parse_args()
+    fields = {name: published(options.pde_find, name) for name in PUBLISHED if options.pde_find}
+    return fields | {"wave": ultrasound()}, options.repeats

@@ -10,6 +10,7 @@ import numpy as np
 from ..dec import InputError, Measurement
 from ..dec.patches import Patch
 from .integral import IntegralReading
+from .noise import Noise
 from .observation import Observation
 from .profile import recalibrated
 from .repair import repaired
@@ -97,6 +98,12 @@ class Problem:
             return None
         other = self.with_choices(replace(self.choices, changes_only=True))
         other.narrowest = self
+        return other
+
+    def without_noise(self) -> "Problem":
+        other, silent = copy(self), Noise(0.0, 0.0)
+        profiles = {name: p._replace(noise=silent) for name, p in self.whole.profiles.items()}
+        other.whole, other._samples = Observation(self.data, profiles), {}
         return other
 
     def with_choices(self, choices: Choices) -> "Problem":

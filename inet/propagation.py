@@ -14,8 +14,10 @@ from ..dec import Stencils
 from .banded import Banded, Layers, contract, spread
 from .functions import Monomial, arguments, collect, partial
 from .integral import IntegralReading
+from .sparse import Sparse, SparseProducts
 from .terms import Term, differentiate, joined
 
+_BATCH_ROWS = 120_000
 _TRACE_PRODUCTS = 2_000_000
 
 
@@ -115,7 +117,7 @@ class Propagation:
         law = self.combined(coefficients[:, None])
         if not len(instruments):
             return np.zeros((0, 0))
-        if any(tap.gain for tap in law.taps) or len(self.reading.stencils) == 1:
+        if any(tap.gain for tap in law.taps) or len(self.reading.shape) == 1:
             images = torch.cat([law.forward(law.adjoint(np.ones(1), z)) for z in instruments])
         else:
             images = law._by_axes(instruments)
@@ -137,15 +139,22 @@ class Propagation:
     def _by_axes(self, rows: Tensor) -> Tensor:
         pairs = self.layer_pairs()
         kinds = [sorted({pair[i] for pair in pairs}) for i in range(len(self.reading.axes))]
-        axes = [_row_products(s, k) for s, k in zip(self.reading.stencils, kinds, strict=True)]
+        axes: list[Banded | Sparse] = [
+            _row_products(s, k) for s, k in zip(self.reading.stencils, kinds, strict=False)
+        ]
+        axes += [
+            SparseProducts(rows, kinds[-1])
+            for rows in self.reading.axes
+            if isinstance(rows, Sparse)
+        ]
         chosen: dict[Layers, float] = {
             tuple(map(list.index, kinds, pair)): w for pair, w in pairs.items()
         }
-        return (
-            spread(rows.view(-1, *self.reading.shape), axes, chosen).flatten(1)
-            if chosen
-            else 0 * rows
-        )
+        if not chosen:
+            return 0 * rows
+        # Small batches stay in the processor's cache.
+        batches = rows.view(-1, *self.reading.shape).split(max(1, _BATCH_ROWS // self.reading.size))
+        return torch.cat([spread(batch, axes, chosen).flatten(1) for batch in batches])
 
     def expected_gram(self) -> np.ndarray:
         """What noise adds, on average, to the Gram matrix of the columns."""

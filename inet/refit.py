@@ -51,8 +51,12 @@ def as_solver_output(problem: Problem, columns: Sequence[Column]) -> Problem | N
     if noisy or accurate.share < MODEL_FLOOR:
         return None
     trials = [problem.with_choices(replace(problem.choices, scheme=scheme)) for scheme in SCHEMES]
-    shares = [rough_fit(trial.first_reading(), columns).share for trial in trials]
-    return trials[int(np.argmin(shares))] if min(shares) < _FAR_BETTER * accurate.share else None
+    fits = [rough_fit(trial.first_reading(), columns) for trial in trials]
+    trial, fit = min(zip(trials, fits, strict=True), key=lambda pair: pair[1].share)
+    if fit.share > _FAR_BETTER * accurate.share:
+        return None
+    # What looked like noise may be the solver's own ringing, which obeys its equations.
+    return trial.without_noise() if fit.estimate.noise_ratio < _FAR_BETTER else trial
 
 
 def finish(problem: Problem, first: Fit) -> Fit:

@@ -1,7 +1,7 @@
 """A mesh's neighbourhood rows, applied along the last axis of an array in torch."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import torch
 from scipy import sparse
@@ -30,7 +30,18 @@ class Sparse:
             )
         moved = values.movedim(axis, 0)
         image = self._tensors[layer, transposed] @ moved.reshape(len(moved), -1).contiguous()
-        return image.view(-1, *moved.shape[1:]).movedim(0, axis).contiguous()
+        return image.view(-1, *moved.shape[1:]).movedim(0, axis)
+
+
+class SparseProducts(Sparse):
+    """Layer k is A @ B.T for the k-th pair of another's layers. It is never formed: it is dense."""
+
+    def __init__(self, rows: Sparse, pairs: Sequence[tuple[int, int]]) -> None:
+        self._rows, self._pairs = rows, pairs
+
+    def _times(self, layer: int, transposed: bool, values: Tensor, axis: int) -> Tensor:
+        outer, inner = self._pairs[layer][:: -1 if transposed else 1]
+        return self._rows._times(outer, False, self._rows._times(inner, True, values, axis), axis)
 
 
 def _tensor(matrix: sparse.csr_array) -> Tensor:
