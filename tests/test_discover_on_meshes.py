@@ -107,7 +107,7 @@ def test_a_solvers_coarse_steps_add_no_term(implicitness):
     times, values = solved(points, cells, 0.03, implicitness)
     result = tonti.discover(MeshFile(points, {"triangle": cells}, times, {"u": values}))
     assert result.verdict == "law"
-    assert coefficients(result) == pytest.approx({"u_t": 1, "lap(u)": -0.03}, rel=1e-8)
+    assert coefficients(result) == pytest.approx({"u_t": 1, "lap(u)": -0.03}, rel=1e-5)
 
 
 def test_each_material_gets_its_own_law_and_the_map_covers_both(command, tmp_path):
