@@ -92,8 +92,8 @@ def _titled(title: str) -> Any:
 
 
 def _colours(values: np.ndarray) -> dict[str, Any]:
-    # A range of at least a factor four keeps plain noise from looking like flaws.
-    typical = np.nanmedian(values)
+    # A range of at least a factor four, above rounding error, keeps noise from looking like flaws.
+    typical = max(float(np.nanmedian(values)), 1e-6)
     limits = typical / 2, max(np.nanmax(values), 2 * typical)
     return {
         "cmap": _COLOURS,
