@@ -180,4 +180,5 @@ def _holds_out(screen: Screen, rival: Hypothesis, winner: Hypothesis) -> bool:
     own = screen.coefficients(rival.columns)[union]
     form = _moments(screen.design.select(union), own, allow_flaws=False).chi_square_form()
     gain = least_error(form, tuple(range(len(rival.columns)))) - least_error(form)
-    return gain < _RIVAL_CHI_SQUARE
+    # Dismissing a rival makes a verdict confident, so it takes as much evidence as a new term.
+    return gain < CHI_SQUARE_PER_PENALTY

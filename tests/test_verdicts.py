@@ -174,3 +174,11 @@ def test_error_bars_hold_where_noise_grows_with_the_signal():
         term = tonti.fit(counts, "u_t = -a*u").laws[0].equations[0]["u"]
         scores.append((term.coefficient - 0.2) / term.stderr)
     assert 0.5 < np.sqrt(np.mean(np.square(scores))) < 1.4
+
+
+def test_chance_alone_does_not_dismiss_a_rival():
+    grid = xr.Dataset(coords={"x": np.linspace(0, 1, 128), "t": np.linspace(0, 1, 100)})
+    mode = np.sin(3 * np.pi * grid.x) * np.exp(-2 * grid.t)
+    # This draw speaks against diffusion by three standard deviations.
+    noise = np.random.default_rng(16).standard_normal(mode.shape)
+    assert tonti.discover((mode + 0.05 * mode.std() * noise).rename("u")).verdict == "ambiguous"
