@@ -180,5 +180,5 @@ def test_chance_alone_does_not_dismiss_a_rival():
     grid = xr.Dataset(coords={"x": np.linspace(0, 1, 128), "t": np.linspace(0, 1, 100)})
     mode = np.sin(3 * np.pi * grid.x) * np.exp(-2 * grid.t)
     # This draw speaks against diffusion by three standard deviations.
-    noise = np.random.default_rng(16).standard_normal(mode.shape)
-    assert tonti.discover((mode + 0.05 * mode.std() * noise).rename("u")).verdict == "ambiguous"
+    noise = 0.05 * mode.values.std() * np.random.default_rng(16).standard_normal(mode.shape)
+    assert tonti.discover((mode + noise).rename("u")).verdict == "ambiguous"
