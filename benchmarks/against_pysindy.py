@@ -1,12 +1,11 @@
 """The whole of `discover` against one PySINDy weak-form fit, as a ratio of times in one run."""
 
 import sys
-import time
 import warnings
 
 import numpy as np
 import pysindy
-from cases import chosen, noisy
+from cases import chosen, noisy, timed
 
 import tonti
 import tonti.search.explain as explain
@@ -33,11 +32,6 @@ def discover_afresh(field):
     explain._vocabulary.cache_clear()
     moves.routes.cache_clear()
     return tonti.discover(field)
-
-
-def timed(job, field):
-    start = time.perf_counter()
-    return job(field), time.perf_counter() - start
 
 
 def main():

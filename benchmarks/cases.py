@@ -1,6 +1,7 @@
-"""The fields that the benchmarks run on."""
+"""The fields that the benchmarks run on, and their stopwatch."""
 
 import argparse
+import time
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +39,12 @@ def noisy(field: xr.DataArray, level: float, seed: int) -> xr.DataArray:
     return field + level * float(field.std()) * np.random.default_rng(seed).standard_normal(
         field.shape
     )
+
+
+def timed(job, data):
+    """What a job returns, and the seconds that it took."""
+    start = time.perf_counter()
+    return job(data), time.perf_counter() - start
 
 
 def chosen(description: str, repeats: int) -> tuple[dict[str, xr.DataArray], int]:

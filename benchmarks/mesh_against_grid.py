@@ -1,10 +1,10 @@
 """`discover` on a mesh of 10⁵ points against a grid of as many samples, as a ratio in one run."""
 
 import sys
-import time
 
 import numpy as np
 import xarray as xr
+from cases import timed
 from scipy.spatial import Delaunay
 
 import tonti
@@ -22,8 +22,8 @@ def waves(points, times, noise):
 
 
 def seconds(data):
-    start = time.perf_counter()
-    return tonti.discover(data).verdict, time.perf_counter() - start
+    result, elapsed = timed(tonti.discover, data)
+    return result.verdict, elapsed
 
 
 def main():

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from .frames import LONG_CHUNK, chunks
 from .linear import index_type
@@ -46,6 +47,20 @@ def tuple_keys(columns: Sequence[np.ndarray]) -> np.ndarray:
         keys *= base
         keys += column
     return keys
+
+
+def number_sets(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`number_keys` for rows that are equal if they hold the same integers, in any order."""
+    if not len(rows):
+        return np.zeros(0, int), np.zeros(0, int)
+    return number_keys(tuple_keys(list(np.sort(rows, axis=1).T)))
+
+
+def components(first: np.ndarray, second: np.ndarray, count: int) -> np.ndarray:
+    """For each of `count` items, the lowest one that the pairs connect it to."""
+    links = sparse.coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
+    labels = connected_components(links, directed=False)[1]
+    return np.unique(labels, return_index=True)[1][labels]
 
 
 @dataclass(frozen=True)

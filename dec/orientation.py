@@ -2,9 +2,22 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from .errors import InputError
+from .numbering import components
+
+
+def sheets(
+    first: np.ndarray, second: np.ndarray, clash: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Follow each cell, and its mirror image, across the sides that pairs of cells share.
+
+    `clash` marks the pairs that disagree. The two labels are equal on a one-sided surface.
+    """
+    # In the double cover, cell c is as given and cell c + count is its mirror image.
+    links = np.r_[first, first + count], np.r_[second + count * clash, second + count * ~clash]
+    labels = components(*links, 2 * count)
+    return labels[:count], labels[count:]
 
 
 def consistent_signs(d: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
@@ -20,15 +33,10 @@ def consistent_signs(d: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
         )
     inner = sides[touching == 2]
     first, second = inner.indices.reshape(-1, 2).T
-    clash = inner.data[::2] == inner.data[1::2]
-    # In the double cover, cell c is as given and cell c + count is its mirror image.
-    links = np.r_[first, first + count], np.r_[second + count * clash, second + count * ~clash]
-    cover = sparse.csr_array((np.ones(len(links[0])), links), (2 * count, 2 * count))
-    sheets = connected_components(cover, directed=False)[1]
-    given, mirrored = sheets[:count], sheets[count:]
+    given, mirrored = sheets(first, second, inner.data[::2] == inner.data[1::2], count)
     if (given == mirrored).any():
         raise InputError("the mesh is not orientable")
-    _, leaders, components = np.unique(
+    _, leaders, pieces = np.unique(
         np.minimum(given, mirrored), return_index=True, return_inverse=True
     )
-    return np.where(given == given[leaders][components], 1, -1), components
+    return np.where(given == given[leaders][pieces], 1, -1), pieces

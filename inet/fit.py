@@ -55,6 +55,11 @@ class Fit:
         basis = self.design.basis[:, 1:]
         return basis @ self.estimate.covariance @ basis.T
 
+    @property
+    def errors(self) -> np.ndarray:
+        """The standard error of each of `coefficients`."""
+        return np.sqrt(np.diag(self.covariance).clip(0))
+
     def with_shifts(self, shifts: Sequence[np.ndarray]) -> "Fit":
         """The fit with systematic errors of `coefficients` added to its error bars."""
         own = np.linalg.solve(self.design.basis, np.transpose(shifts))[1:]

@@ -23,10 +23,10 @@ _MOST_ITERATIONS = 120
 
 
 def can_iterate(propagation: Propagation) -> bool:
-    reading, linear = propagation.reading, not any(tap.gain for tap in propagation.taps)
+    reading = propagation.reading
     work = reading.size * sum(reading.shape)
     dense = max(len(rows) * max(rows.size, 25 * len(rows)) for rows in reading.factors)
-    return linear and work <= _MOST_WORK and dense <= _MOST_DENSE
+    return propagation.linear and work <= _MOST_WORK and dense <= _MOST_DENSE
 
 
 def iterative_solver(law: Propagation) -> Callable[[Tensor], Tensor]:

@@ -86,6 +86,11 @@ class Propagation:
         for index, tap in enumerate(self.taps):
             self._groups[tap.field, tap.gain].append(index)
 
+    @property
+    def linear(self) -> bool:
+        """Whether every gain is constant, as for a linear law."""
+        return not any(tap.gain for tap in self.taps)
+
     def combined(self, matrix: np.ndarray) -> "Propagation":
         """The map to linear combinations of the columns."""
         return Propagation(self.reading, self.taps, self.mixing @ matrix)
@@ -117,7 +122,7 @@ class Propagation:
         law = self.combined(coefficients[:, None])
         if not len(instruments):
             return np.zeros((0, 0))
-        if any(tap.gain for tap in law.taps) or len(self.reading.shape) == 1:
+        if not law.linear or len(self.reading.shape) == 1:
             images = torch.cat([law.forward(law.adjoint(np.ones(1), z)) for z in instruments])
         else:
             images = law._by_axes(instruments)

@@ -28,8 +28,7 @@ def advice_on_mesh(sites: Sites | None) -> Iterator[str]:
 def advice_on_fit(fit: Fit, unknowns: Sequence[str]) -> Iterator[str]:
     if not fit.explains and fit.noise_share > 0.5:
         yield "at this neighbourhood noise drowns the leading term, so the law cannot be tested"
-    errors = np.sqrt(np.diag(fit.covariance).clip(0))
-    for name, value, error in zip(unknowns, fit.coefficients[1:], errors[1:], strict=True):
+    for name, value, error in zip(unknowns, fit.coefficients[1:], fit.errors[1:], strict=True):
         if fit.explains and abs(value) < 2 * error:
             yield f"the data cannot tell {name} from zero"
     yield from _held_out(fit)

@@ -68,8 +68,7 @@ def _charge(screen: Screen) -> float:
 
 def _stands_out(fit: Fit) -> bool:
     """Terms that barely leave their error bars are no law."""
-    errors = np.sqrt(np.diag(fit.covariance).clip(0))
-    return bool((abs(fit.coefficients) >= 2.5 * errors).all())
+    return bool((abs(fit.coefficients) >= 2.5 * fit.errors).all())
 
 
 def _noise(screen: Screen, hypothesis: Hypothesis) -> tuple[float, float]:
@@ -132,10 +131,8 @@ def _other_links(screen: Screen, winner: Hypothesis) -> list[Hypothesis]:
     if own not in forms:
         return []
     nets = [winner.steps - own | form for form in forms if form != own]
-    nets = [net for net in nets if screen.hypothesis(net).penalty <= screen.most_penalty]
-    return [
-        screen.hypothesis(net) for net in nets if all(set(steps[s].requires) <= net for s in net)
-    ]
+    nets = [net for net in nets if all(set(steps[s].requires) <= net for s in net)]
+    return [h for h in map(screen.hypothesis, nets) if h.penalty <= screen.most_penalty]
 
 
 def _final(
@@ -165,12 +162,13 @@ def _final(
 def _is_plausible(screen: Screen, rival: Hypothesis, winner: Hypothesis) -> bool:
     """A net that passes only because noise drowns its terms is no rival."""
     design, (share, ratio) = screen.design, _noise(screen, rival)
+    winner_share, winner_ratio = _noise(screen, winner)
     own = list(set(rival.columns) - set(winner.columns))
     silent = np.diag(design.gram)[own] < (1.5 + screen.allowance) * np.diag(design.noise_gram)[own]
     least = 0 if design.reading.observation.data.sites else _DROWNED_SHARE
-    drowned = share > max(_DROWNED * _noise(screen, winner)[0], least)
+    drowned = share > max(_DROWNED * winner_share, least)
     drowned &= rival.penalty > winner.penalty + 0.2
-    fits = ratio < max(1, _noise(screen, winner)[1]) * (1 + screen.allowance)
+    fits = ratio < max(1, winner_ratio) * (1 + screen.allowance)
     return bool(fits and not (drowned or silent.any()))
 
 

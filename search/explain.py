@@ -182,7 +182,7 @@ def _time_orders(entry: Entry) -> list[int]:
 
 
 def _is_linear(entry: Entry) -> bool:
-    return not any(tap.gain for tap in entry.fit.design.propagation.taps)
+    return entry.fit.design.propagation.linear
 
 
 def _is_isotropic(ranking: Ranking) -> bool:

@@ -137,12 +137,11 @@ def equation_of(fit: Fit, unknowns: Sequence[str], combine: UnitProduct) -> Equa
         FittedTerm(spell(m), float(v), float(e), unit_of(m))
         for m, v, e in zip(monomials, values, errors, strict=True)
     ]
-    own_errors = np.sqrt(np.diag(fit.covariance).clip(0))
     named = [
         Quantity(
             name,
             float(fit.coefficients[j]),
-            float(own_errors[j]),
+            float(fit.errors[j]),
             terms[int(np.flatnonzero(mixing[:, j])[0])].unit,
         )
         for j, name in enumerate(unknowns, 1)

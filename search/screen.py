@@ -29,13 +29,12 @@ class Screen:
         form = misfit_form(self.design.gram, self.design.noise_gram, self.allowance)
         self.form, self.floor = form / max(form[0, 0], 1e-300), self.design.floor
         self.most_penalty = min(MAX_PENALTY, max(reading.independent / _ROWS_PER_PENALTY, 2.4))
-        self.visited, self.complete = 0, True
+        self.complete = True
 
     def search(
         self, form: np.ndarray, loss: Callable[[np.ndarray], np.ndarray], **limits: float
     ) -> list[Hypothesis]:
         outcome = search(self.vocabulary, form, loss, most_penalty=self.most_penalty, **limits)
-        self.visited += outcome.visited
         self.complete &= outcome.complete
         return outcome.ranked
 

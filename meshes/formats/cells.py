@@ -75,16 +75,6 @@ def ragged_blocks(
     return blocks, np.concatenate([np.empty(0, int), *groups])
 
 
-def row_labels(rows: np.ndarray) -> np.ndarray:
-    """Numbers from 0 that are equal where rows hold the same integers, in any order."""
-    labels, base = np.zeros(len(rows), np.int64), int(rows.max(initial=0)) + 1
-    for column in np.sort(rows, axis=1).T:
-        if (int(labels.max(initial=0)) + 1) * base >= 2**63:
-            labels = np.unique(labels, return_inverse=True)[1]
-        labels = labels * base + column
-    return np.unique(labels, return_inverse=True)[1]
-
-
 def lattice_cells(shape: tuple[int, ...]) -> Cells:
     """The cells between points that are stored as a C-ordered array of this shape."""
     numbers = np.arange(np.prod(shape)).reshape(shape).squeeze()

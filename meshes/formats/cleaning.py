@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from ...dec import InputError
+from ...dec.numbering import number_sets
 from .assembly import check, series
-from .cells import KINDS, dimension_of, row_labels, spans
+from .cells import KINDS, dimension_of, spans
 from .linear import Block, linear_cells, uncollapsed
 from .model import POINT_IDS, TAGS, Fields, MeshFile, Piece, counted
 from .orientation import orient
@@ -187,7 +188,7 @@ def _drop_constant_axes(piece: Piece) -> None:
 def _drop_repeated_cells(piece: Piece) -> None:
     blocks, firsts = [], []
     for kind, nodes, numbers in spans(piece.cells):
-        _, first, inverse = np.unique(row_labels(nodes), return_index=True, return_inverse=True)
+        inverse, first = number_sets(nodes)
         blocks.append((kind, nodes[np.sort(first)]))
         firsts.append(numbers[first[inverse]])
     kept, groups = np.unique(np.concatenate(firsts), return_inverse=True)

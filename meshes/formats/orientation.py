@@ -4,9 +4,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from .cells import KINDS, row_labels, spans
+from ...dec.numbering import number_sets
+from ...dec.orientation import sheets
+from .cells import KINDS, spans
 from .model import Cells, Piece, counted
-from .seams import components
 
 
 def orient(piece: Piece) -> None:
@@ -51,17 +52,11 @@ def _against_neighbours(cells: Cells, notes: list[str]) -> np.ndarray:
         for edge in KINDS[kind].facets
     ]
     edges, owners = map(np.concatenate, zip(*sides, strict=True))
-    labels, count = row_labels(edges), int(owners.max()) + 1
+    labels, count = number_sets(edges)[0], int(owners.max()) + 1
     inner = np.flatnonzero(np.bincount(labels)[labels] == 2)
     left, right = inner[np.argsort(labels[inner])].reshape(-1, 2).T
     clash = edges[left, 0] == edges[right, 0]
-    # Each cell has two faces; following them across edges gives a sheet's two sides, or one.
-    sheets = components(
-        np.r_[owners[left], owners[left] + count],
-        np.r_[owners[right] + count * clash, owners[right] + count * ~clash],
-        2 * count,
-    )
-    front, back = sheets[:count], sheets[count:]
+    front, back = sheets(owners[left], owners[right], clash, count)
     if (front == back).any():
         notes.append("found no consistent orientation: the surface is one-sided")
     votes = np.bincount(front, minlength=2 * count)

@@ -4,23 +4,15 @@ import re
 from itertools import combinations
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from .cells import KINDS, row_labels
+from ...dec.numbering import components, number_sets
+from .cells import KINDS
 from .model import POINT_IDS, Piece, counted
 
 _BOOKKEEPING = re.compile(r"vtk.*|.*(rank|proc|partition|owner|subdomain).*|.*ids?", re.IGNORECASE)
 # Single precision, which many formats store, keeps about seven digits.
 ROUNDING = 1e-6
-
-
-def components(first: np.ndarray, second: np.ndarray, count: int) -> np.ndarray:
-    """For each of `count` items, the lowest one that the pairs connect it to."""
-    links = coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
-    labels = connected_components(links, directed=False)[1]
-    return np.unique(labels, return_index=True)[1][labels]
 
 
 def representatives(piece: Piece) -> np.ndarray:
@@ -92,9 +84,7 @@ def _glued(piece: Piece, places: np.ndarray) -> np.ndarray:
     for size in {facets.shape[1] for facets in candidates}:
         facets = np.concatenate([facets for facets in candidates if facets.shape[1] == size])
         facets = np.take_along_axis(facets, np.argsort(places[facets], axis=1), axis=1)
-        _, first, inverse = np.unique(
-            row_labels(places[facets]), return_index=True, return_inverse=True
-        )
+        inverse, first = number_sets(places[facets])
         partners = facets[first[inverse]]
         seam = piece.partitions[facets[:, 0]] != piece.partitions[partners[:, 0]]
         facets, partners = facets[seam], partners[seam]
