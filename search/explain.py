@@ -1,15 +1,13 @@
 """From a field to a verdict: lowest order first, and wider neighbourhoods if nothing fits."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
-from typing import Literal, get_args
 
 import numpy as np
 
 from ..dec import Measurement
-from ..inet.fit import Fit
 from ..inet.net import TIME
 from ..inet.problem import Problem
 from ..inet.profile import Profile
@@ -23,8 +21,6 @@ from .moves import MAX_ORDERS, orders
 from .ranking import Entry, Ranking, entry_for
 from .screen import Screen
 from .vocabulary import Ground, Vocabulary
-
-Verdict = Literal["law", "approximate", "ambiguous", "none"]
 
 _PILOT_LOG_SHARE = 0.35
 _HOPELESS = 0.7
@@ -40,21 +36,6 @@ def highest_orders(data: Measurement) -> list[int]:
     """The highest derivative on each axis that the search can ask for."""
     in_space, in_time = MAX_ORDERS.values()
     return [in_time, *(in_space if a.reach >= _FOURTH_ORDER_SAMPLES else 2 for a in data.axes[1:])]
-
-
-def weakest(verdicts: Iterable[Verdict]) -> Verdict:
-    return max(verdicts, key=get_args(Verdict).index)
-
-
-def verdict_on(fit: Fit) -> Verdict:
-    """What one fit supports, rivals aside."""
-    return "none" if not fit.explains else "approximate" if fit.limit == "model" else "law"
-
-
-def verdict_of(ranking: Ranking) -> Verdict:
-    if any(entry.standing == "rival" for entry in ranking.entries):
-        return "ambiguous"
-    return verdict_on(ranking.entries[0].fit) if ranking.entries else "none"
 
 
 def explain(problem: Problem, field: str, progress: Callable[[str], None]) -> Ranking:

@@ -17,9 +17,10 @@ from ..inet.terms import columns
 from ..meshes.sources import Reading
 from ..meshes.units import combine
 from ..search.advice import advice_on_fit
-from ..search.explain import Verdict, explain, highest_orders, verdict_of, verdict_on, weakest
+from ..search.explain import explain, highest_orders
 from ..search.laws import Law, equation_of
 from ..search.ranking import Entry
+from ..search.verdicts import Verdict, verdict_of, verdict_on, weakest
 from .result import Result
 from .running import Progress, Scored, run
 

@@ -12,8 +12,8 @@ import xarray as xr
 
 from ..dec import Measurement
 from ..inet.fit import Fit
-from ..search.explain import Verdict
 from ..search.laws import Law
+from ..search.verdicts import Verdict
 from ..view.text import equation_text, printable, result_text
 from .maps import residual_array
 from .output import FORMAT, write_folder

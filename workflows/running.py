@@ -12,7 +12,7 @@ from ..meshes.arrays import AmbiguousAxes
 from ..meshes.series import regions, within
 from ..meshes.sources import Reading, read
 from ..search.advice import advice_on_mesh
-from ..search.explain import weakest
+from ..search.verdicts import weakest
 from .result import Result
 
 Progress = Callable[[str], None]
