@@ -86,8 +86,8 @@ class Patch:
 
 def _chains(sites: Sites, window: int, count: int) -> sparse.csr_array:
     """Weights by neighbourhood and point. Neighbours in space are mostly neighbours in order."""
-    shape, points = Patch(window, sites.mesh.dimension, 0), sites.mesh.points
-    taper = _taper(sites, shape.spread) if window > 1 else 1.0 * _is_inner(sites)
+    shape, points = Patch(window, sites.mesh.dimension, 0), sites.points
+    taper = _taper(sites, shape.spread) if window > 1 else 1.0 * sites.inner
     # The tree's order halves space again and again, so equal runs of it are compact cells.
     order, starts = sites.tree.indices, len(points) * np.arange(count) // count
     sizes = np.diff(starts, append=len(points))
@@ -99,7 +99,7 @@ def _chains(sites: Sites, window: int, count: int) -> sparse.csr_array:
     weights = (1 - (distances[:, :-1] / distances[:, -1:]) ** 2).clip(0) ** _POWER
     members = members[:, :-1]
     # Only a ball that meets the boundary, or leaves the surface, can reach across a gap.
-    doubtful = np.flatnonzero(~_is_inner(sites)[members].all(axis=1) | (not sites.flat))
+    doubtful = np.flatnonzero(~sites.inner[members].all(axis=1) | (not sites.flat))
     for rows in np.array_split(doubtful, 1 + len(doubtful) * size // _CHUNK_ENTRIES):
         weights[rows] *= _connected(sites, members[rows])
     weights *= taper[members]
@@ -116,15 +116,9 @@ def _chains(sites: Sites, window: int, count: int) -> sparse.csr_array:
     return chains
 
 
-def _is_inner(sites: Sites) -> np.ndarray:
-    inner = np.ones(len(sites), bool)
-    inner[sites.mesh.boundary_points] = False
-    return inner
-
-
 def _taper(sites: Sites, spread: float) -> np.ndarray:
     """Rises from 0 on the boundary to 1 inside, as smoothly as this mesh's Laplacian can tell."""
-    inner, rise = _is_inner(sites), np.zeros(len(sites))
+    inner, rise = sites.inner, np.zeros(len(sites))
     if inner.all() or not inner.any():
         return 1.0 * inner
     reaction = (sites.volumes / (spread * sites.spacings) ** 2)[inner]
@@ -192,7 +186,7 @@ class PatchRows:
         if word[-1] == LAPLACIAN:
             return sparse.csr_array(-(chains @ sites.stiffness))
         # ∂u/∂x is (lap(xu) - x lap(u) - u lap(x)) / 2, which needs only d and the star.
-        x, entries = sites.mesh.points[:, sites.name.index(word[-1])], sites.stiffness.tocoo()
+        x, entries = sites.points[:, sites.name.index(word[-1])], sites.stiffness.tocoo()
         values = entries.data * (x[entries.row] - x[entries.col]) / 2
         slopes = sparse.csr_array((values, (entries.row, entries.col)), shape=entries.shape)
         return chains @ (slopes - diagonal(slopes.sum(axis=1)))
@@ -205,7 +199,7 @@ class PatchRows:
         for start in range(0, len(self), step):
             rows = slice(start, start + step)
             columns, real = _padded(support[rows])
-            fit = CloudUnderfit(self.sites.mesh.points[columns], real, self.degree)
+            fit = CloudUnderfit(self.sites.points[columns], real, self.degree)
             weights = _gathered(self._means[rows], columns) * real
             given = np.stack(
                 [_gathered(matrix[rows], columns) * real for matrix in plain.values()], 1

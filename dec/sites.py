@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from scipy import sparse
@@ -24,7 +24,8 @@ class Sites:
     """Samples at a mesh's points. Distances along it are counted in local point spacings.
 
     `scale` is the length of the source's coordinate unit. `tags` give each top cell's material.
-    A part of a mesh has its points' indices `in_whole`.
+    A part of a mesh has its samples' indices `in_whole`. A flat mesh that the source holds in a
+    larger space has coordinates of its own, called `letters`, and its points there are `embedded`.
     """
 
     mesh: Mesh
@@ -33,14 +34,32 @@ class Sites:
     tags: np.ndarray | None = None
     tag_names: Mapping[int, str] = field(default_factory=dict)
     in_whole: np.ndarray | None = None
+    letters: str = "xyz"
+    embedded: np.ndarray | None = None
+
+    solver_masses: ClassVar[tuple[Mass, ...]] = ("galerkin", "lumped")
 
     def __len__(self) -> int:
-        return len(self.mesh.points)
+        return len(self.points)
+
+    @property
+    def points(self) -> np.ndarray:
+        """Where the samples lie."""
+        return self.mesh.points
+
+    @property
+    def source_points(self) -> np.ndarray:
+        """The mesh's points in the source's own axes and unit."""
+        return (self.mesh.points if self.embedded is None else self.embedded) / self.scale
+
+    def from_points(self, values: np.ndarray) -> np.ndarray:
+        """Values on the mesh's points, interpolated to the samples."""
+        return values
 
     @property
     def name(self) -> str:
         """One letter for each coordinate."""
-        return "xyz"[: self.mesh.points.shape[1]]
+        return self.letters[: self.mesh.points.shape[1]]
 
     @property
     def flat(self) -> bool:
@@ -71,10 +90,19 @@ class Sites:
         return np.exp(logs)
 
     @cached_property
+    def _pairs(self) -> np.ndarray:
+        return self.mesh.edges
+
+    @cached_property
     def adjacency(self) -> sparse.csr_array:
-        tails, heads = self.mesh.edges.T
+        tails, heads = self._pairs.T
         ends = np.r_[tails, heads], np.r_[heads, tails]
         return sparse.csr_array((np.ones(len(ends[0])), ends), shape=(len(self),) * 2)
+
+    @cached_property
+    def inner(self) -> np.ndarray:
+        """Which samples have a balance that the boundary takes no part in."""
+        return ~self.mesh.on_boundary(0)
 
     @cached_property
     def stiffness(self) -> sparse.csr_array:
@@ -93,13 +121,22 @@ class Sites:
 
     @cached_property
     def tree(self) -> KDTree:
-        return KDTree(self.mesh.points, leafsize=1)
+        return KDTree(self.points, leafsize=1)
 
     def part(self, cells: np.ndarray) -> tuple["Sites", np.ndarray]:
         """The sites of the top cells that a mask selects, and their indices among these."""
-        mesh, kept = self.mesh.subcomplex(cells)
+        mesh, points = self.mesh.subcomplex(cells)
+        kept = self._samples_among(points, cells)
         in_whole = kept if self.in_whole is None else self.in_whole[kept]
-        return replace(self, mesh=mesh, tags=None, in_whole=in_whole), kept
+        embedded = None if self.embedded is None else self.embedded[points]
+        return replace(self, mesh=mesh, tags=None, in_whole=in_whole, embedded=embedded), kept
+
+    def _samples_among(self, points: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        return points
+
+    def cells_within(self, samples: np.ndarray) -> np.ndarray:
+        """The top cells whose samples are all in a mask."""
+        return np.concatenate([samples[block].all(axis=1) for block in self.mesh.blocks.values()])
 
     def layer(self, derivative: str) -> int:
         """The number that stands for the spatial part of a word such as "xt" or "ΔΔ"."""

@@ -10,7 +10,7 @@ from .fit import Fit, fit_at, regraded_residual, rough_fit
 from .iterative import can_iterate
 from .problem import Problem
 from .regression import inverse, total_least_squares
-from .scale import SCHEMES, Choices, Scale
+from .scale import Choices, Scale, schemes_on
 from .terms import Column
 from .whitening import can_polish
 
@@ -50,7 +50,10 @@ def as_solver_output(problem: Problem, columns: Sequence[Column]) -> Problem | N
     noisy = accurate.noise_share > _QUIET and accurate.share < 2 * accurate.noise_share
     if noisy or accurate.share < MODEL_FLOOR:
         return None
-    trials = [problem.with_choices(replace(problem.choices, scheme=scheme)) for scheme in SCHEMES]
+    trials = [
+        problem.with_choices(replace(problem.choices, scheme=scheme))
+        for scheme in schemes_on(problem.data.sites)
+    ]
     fits = [rough_fit(trial.first_reading(), columns) for trial in trials]
     trial, fit = min(zip(trials, fits, strict=True), key=lambda pair: pair[1].share)
     if fit.share > _FAR_BETTER * accurate.share:
@@ -84,9 +87,15 @@ def finish(problem: Problem, first: Fit) -> Fit:
         nearby = [problem.reading(problem.scale(f), reading.observation) for f in _NEARBY]
         changes = [rough_fit(other, columns).coefficients - first.coefficients for other in nearby]
         fit = fit.with_shifts([change / 2**0.5 for change in changes])
-    if fit.limit == "model" and (scheme := problem.choices.scheme):
+    if (
+        fit.limit == "model"
+        and (scheme := problem.choices.scheme)
+        and (sites := problem.data.sites)
+    ):
         # Data that no solver's scheme fits exactly has the error of whichever star is used.
-        star = scheme._replace(mass="lumped" if scheme.mass == "galerkin" else "galerkin")
+        star = scheme._replace(
+            mass=next(m for m in (*sites.solver_masses, None) if m != scheme.mass)
+        )
         other = problem.with_choices(replace(problem.choices, scheme=star)).first_reading()
         fit = fit.with_shifts([rough_fit(other, columns).coefficients - first.coefficients])
     coarse = problem.data.sites is not None and problem.data.sites.reach < _COARSE_MESH

@@ -80,7 +80,6 @@ def _of_mesh(
     sites: Sites, activity: np.ndarray, count: int, pieces: int
 ) -> tuple[Sites, np.ndarray]:
     order, near = sites.tree.indices, np.zeros(len(sites), bool)
-    centres = sites.mesh.points[order[_quantiles(activity[order], pieces)]]
+    centres = sites.points[order[_quantiles(activity[order], pieces)]]
     near[sites.tree.query(centres, count // pieces)[1]] = True
-    cells = np.concatenate([near[block].all(axis=1) for block in sites.mesh.blocks.values()])
-    return sites.part(cells)
+    return sites.part(sites.cells_within(near))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
@@ -28,13 +29,19 @@ Scale = tuple[Neighbourhood | Patch, ...]
 
 
 class Scheme(NamedTuple):
-    """How a solver made its output: the 0-star, and `Neighbourhood.implicitness`."""
+    """How a solver made its output: the 0-star, and `Neighbourhood.implicitness`.
 
-    mass: Mass
+    None stands for accurate rows, in space or in time.
+    """
+
+    mass: Mass | None
     implicitness: float | None
 
 
-SCHEMES = [Scheme(mass, step) for mass in ("galerkin", "lumped") for step in (1.0, 0.5, 0.0, None)]
+def schemes_on(sites: Sites) -> list[Scheme]:
+    """A solver of higher order, or one that corrects its fluxes, shows only in its time step."""
+    every = product((*sites.solver_masses, None), (1.0, 0.5, 0.0, None))
+    return [Scheme(*pair) for pair in every if pair != (None, None)]
 
 
 @dataclass(frozen=True)
@@ -113,7 +120,7 @@ class Choices:
                 max(wanted * factor, min(_NARROWEST_PATCH[dimension], sites.reach / 2), 3)
             )
         shape = Patch(int(window), dimension, self.degree or 0)
-        if self.scheme:
+        if self.scheme and self.scheme.mass:
             return replace(shape, mass=self.scheme.mass)
         if self.degree is not None or self.is_differential(sites):
             return shape

@@ -7,9 +7,12 @@ import numpy as np
 import xarray as xr
 
 from ..dec import InputError, Measurement, mesh_complex
+from ..dec.cell_sites import CellSites
 from ..dec.sites import Sites
 from .datasets import from_dataset
 from .formats import MeshFile
+from .formats.model import Fields
+from .planes import plane_of
 from .units import parse_quantity, to_si
 
 _POINTS = "points"
@@ -27,39 +30,56 @@ def from_mesh(
             "on a mesh, --spacing takes t (the time step) and x (the unit of length), "
             f"not {min(unknown)}"
         )
-    series, notes = _scalars(file) if values is None else ({"u": _attached(file, values)}, [])
+    if values is None:
+        series, on_cells, notes = _chosen(file, [name for _, name in fields])
+    else:
+        series, on_cells, notes = {"u": _attached(file, values)}, False, []
     if not series:
-        on_cells = any(len(steps) > 1 for steps in file.cell_fields.values())
-        found = "its series are on cells" if on_cells else "it has none"
-        raise InputError(
-            f"a law needs a series on the mesh's points, and {found}; --values adds one"
-        )
-    number, unit = parse_quantity(spacing.get("x", 1))
-    scale, _, si = to_si(unit)
-    sites = Sites(
-        mesh_complex(file.points * number * scale, file.blocks),
-        si,
-        number * scale,
-        file.tags,
-        file.tag_names,
-    )
+        raise InputError("a law needs a series on the mesh, and it has none; --values adds one")
+    sites = _sites(file, CellSites if on_cells else Sites, spacing.get("x", 1), notes)
+    if on_cells and not sites.flat:
+        # Polynomials do not describe it, and the plain fluxes alone may be far off.
+        raise InputError("on a curved mesh a law needs a series on the points, not on the cells")
     times = {"t": file.times} if len(file.times) == len(next(iter(series.values()))) else {}
     dataset = xr.Dataset({name: (("t", _POINTS), steps) for name, steps in series.items()}, times)
     data = from_dataset(dataset, fields, (), {k: v for k, v in spacing.items() if k == "t"}, sites)
     return replace(data, notes=(*file.notes, *notes, *data.notes))
 
 
-def _scalars(file: MeshFile) -> tuple[dict[str, np.ndarray], list[str]]:
-    """Each changing point field; a vector gives one scalar for each component, such as Ex."""
+def _sites(file: MeshFile, kind: type[Sites], length: str | float, notes: list[str]) -> Sites:
+    number, unit = parse_quantity(length)
+    scale, _, si = to_si(unit)
+    points = file.points * number * scale
+    sites = kind(mesh_complex(points, file.blocks), si, number * scale, file.tags, file.tag_names)
+    plane = plane_of(sites.mesh.points, sites.mesh.dimension)
+    if plane is None:
+        return sites
+    notes += plane.notes
+    mesh = mesh_complex(points @ plane.directions.T, file.blocks)
+    return replace(sites, mesh=mesh, letters=plane.letters, embedded=points)
+
+
+def _chosen(file: MeshFile, asked: Sequence[str]) -> tuple[Fields, bool, list[str]]:
+    """The series on the points, or those on the cells if there are no others or one is asked for."""
+    points, cells = _scalars(file.point_fields), _scalars(file.cell_fields)
+    only_cells = {name.casefold() for name in cells} - {name.casefold() for name in points}
+    on_cells = bool(cells) and (not points or any(name.casefold() in only_cells for name in asked))
+    own, other = (file.point_fields, file.cell_fields)[:: -1 if on_cells else 1]
+    unused = [*(name for name, steps in own.items() if len(steps) == 1), *other]
+    note = f"left out {', '.join(unused)}: not series on the {'cells' if on_cells else 'points'}"
+    return cells if on_cells else points, on_cells, [note] if unused else []
+
+
+def _scalars(fields: Fields) -> Fields:
+    """Each changing field; a vector gives one scalar for each component, such as Ex."""
     series = {}
-    for name, steps in file.point_fields.items():
+    for name, steps in fields.items():
         if len(steps) > 1:
             parts = steps.reshape(*steps.shape[:2], -1)
             count = parts.shape[2]
             labels = [""] if count == 1 else "xyz"[:count] if count <= 3 else range(count)
             series |= {f"{name}{label}": parts[..., k] for k, label in enumerate(labels)}
-    unused = [*(n for n, steps in file.point_fields.items() if len(steps) == 1), *file.cell_fields]
-    return series, [f"left out {', '.join(unused)}: not series on the points"] if unused else []
+    return series
 
 
 def _attached(file: MeshFile, values: np.ndarray) -> np.ndarray:

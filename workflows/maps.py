@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from ..dec import Measurement
+from ..dec.cell_sites import CellSites
 from ..dec.sites import Sites
 from ..inet.fit import Fit
 from ..inet.residual import residual_map
@@ -28,10 +29,8 @@ def residual_array(data: Measurement, fits: Sequence[Fit]) -> xr.DataArray:
         counts[where] += np.isfinite(values)
     values = np.sqrt(squares / np.where(counts, counts, np.nan))
     if data.sites:
-        places = {
-            name: ("point", x / data.sites.scale)
-            for name, x in zip(data.space, data.sites.mesh.points.T, strict=True)
-        }
+        points = data.sites.from_points(data.sites.source_points)
+        places = {name: ("point", x) for name, x in zip("xyz", points.T, strict=False)}
         return xr.DataArray(values, places, "point", "residual", _ATTRIBUTES)
     coordinates = {}
     for index, axis in enumerate(data.lines[not over_time :]):
@@ -50,12 +49,20 @@ def residual_array(data: Measurement, fits: Sequence[Fit]) -> xr.DataArray:
 
 
 def mesh_with(sites: Sites, residual: xr.DataArray) -> MeshFile:
-    """The mesh, in its source's units, carrying a map."""
-    fields = {"residual": residual.to_numpy()[None]}
+    """The mesh, in its source's axes and units, carrying a map.
+
+    A map on the cells is also averaged on to the points, where viewers and pictures look for it.
+    """
+    values, on_cells = residual.to_numpy(), {}
+    if isinstance(sites, CellSites):
+        on_cells = {"cell_residual": values[None]}
+        known = np.isfinite(values) @ sites.corner_shares
+        values = np.nan_to_num(values) @ sites.corner_shares / np.where(known > 0, known, np.nan)
     return MeshFile(
-        sites.mesh.points / sites.scale,
+        sites.source_points,
         dict(sites.mesh.blocks),
-        point_fields=fields,
+        point_fields={"residual": values[None]},
+        cell_fields=on_cells,
         tags=sites.tags,
         tag_names=dict(sites.tag_names),
     )
