@@ -87,6 +87,12 @@ def high_differences(axis: Axis, order: int, stride: int = 1) -> Stencils:
     return Stencils(len(axis), starts, rows[None], np.arange(len(starts)) % len(shapes))
 
 
+def cloud_differences(points: np.ndarray, degree: int) -> np.ndarray:
+    """For (clouds, points, coordinates), orthonormal rows that annihilate up to `degree`."""
+    basis = CloudUnderfit(points, np.ones(points.shape[:2], bool), degree).basis
+    return np.linalg.qr(basis.mT, mode="complete")[0].mT[:, basis.shape[1] :]
+
+
 class CloudUnderfit:
     """Least-squares polynomials through clouds of points: (clouds, points, coordinates).
 
@@ -106,7 +112,7 @@ class CloudUnderfit:
             basis[:, index] = reduce(
                 np.multiply, (line[n] for line, n in zip(lines, orders, strict=True))
             )
-        self._basis, gram = basis, basis @ basis.mT
+        self.basis, gram = basis, basis @ basis.mT
         # A structured or thin cloud cannot tell some polynomials apart. The ridge then favours
         # those that are large in a wave about as long as the cloud, so low degrees stay exact.
         reach = _RADIANS * self._radii / self._radii.max(axis=1, keepdims=True)
@@ -119,9 +125,9 @@ class CloudUnderfit:
         self, rows: np.ndarray, weights: np.ndarray, operators: list[Operator]
     ) -> np.ndarray:
         """As `Underfit.correct`, for rows of shape (clouds, operators, points)."""
-        moments = (self._basis @ weights[..., None])[..., 0]
+        moments = (self.basis @ weights[..., None])[..., 0]
         exact = np.stack([reduce(self._applied, operator, moments) for operator in operators], -1)
-        return rows + np.linalg.solve(self._gram, exact - self._basis @ rows.mT).mT @ self._basis
+        return rows + np.linalg.solve(self._gram, exact - self.basis @ rows.mT).mT @ self.basis
 
     def _applied(self, moments: np.ndarray, terms: list[list[int]]) -> np.ndarray:
         return np.sum([reduce(self._differentiated, axes, moments) for axes in terms], axis=0)

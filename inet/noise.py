@@ -1,18 +1,23 @@
 """The level of the noise in a field, from differences so high that no resolved signal survives."""
 
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from ..dec import Axis
-from ..dec.underfit import high_differences
+from ..dec.sites import Sites
+from ..dec.underfit import cloud_differences, high_differences
 from .banded import Banded
 
 _ORDER = 24
 _APART = 4
 _CLIP = 4.5
 _TRIAL_SAMPLES = 30_000
+_CLOUD_DEGREE = 4
+_LEAKED = 0.5
+"""Two estimates of white noise never differ by this factor in variance; signal in one does."""
 
 
 class Noise(NamedTuple):
@@ -45,11 +50,32 @@ def estimate_noise(values: np.ndarray, axes: tuple[Axis, ...]) -> Noise:
     return _along(values, axes, best, 10 * _TRIAL_SAMPLES)
 
 
+def estimate_noise_on_mesh(values: np.ndarray, time: Axis, sites: Sites) -> Noise:
+    """Measured in time, after high differences in space if those stop signal that leaks in time.
+
+    A coarse time step or a sudden start would otherwise pass for noise, and excuse a wrong law.
+    """
+    in_time = estimate_noise(values, (time,))
+    size = 2 * comb(_CLOUD_DEGREE + sites.points.shape[1], _CLOUD_DEGREE)
+    if len(sites) < size:
+        return in_time
+    count = int(np.clip(10 * _TRIAL_SAMPLES // len(time), size, len(sites))) // size
+    centres = sites.tree.indices[len(sites) * (2 * np.arange(count) + 1) // (2 * count)]
+    clouds = np.asarray(sites.tree.query(sites.points[centres], size)[1])
+    rows = cloud_differences(sites.points[clouds], _CLOUD_DEGREE)
+    lines = (rows @ np.moveaxis(values[:, clouds], 0, -1)).reshape(-1, len(time)).T
+    in_both = _of_lines(np.ascontiguousarray(lines), time)
+    return in_both if in_both.level**2 < _LEAKED * in_time.level**2 else in_time
+
+
 def _along(values: np.ndarray, axes: tuple[Axis, ...], index: int, samples: int) -> Noise:
-    order = min(_ORDER, max(2, axes[index].reach // 3))
+    return _of_lines(sample_lines(values, index, samples), axes[index])
+
+
+def _of_lines(lines: np.ndarray, axis: Axis) -> Noise:
+    order = min(_ORDER, max(2, axis.reach // 3))
     stride = max(1, order // 6)
-    lines = sample_lines(values, index, samples)
-    rows = Banded(high_differences(axes[index], order, stride))
+    rows = Banded(high_differences(axis, order, stride))
     squares = rows.apply(torch.from_numpy(lines - lines.mean()), 0, 0).numpy().T.ravel() ** 2
     # Clipping from above ignores kinks and spikes; a median would also ignore noisy regions.
     variance = squares.mean()

@@ -23,6 +23,8 @@ _MOST_PIECES = 5
 _SCREENED_ROWS = 60_000
 _PATCHES, _LARGE_MESH = {1: 1024, 2: 1024, 3: 512}, 25_000
 _NOISY = 0.05
+_CLEAN = 1e-3
+_FADING_SHARE = 0.015
 _MANY_ROWS = 4000
 _MOST_ATTEMPTS = 10
 _WIDENING = 2.5
@@ -57,9 +59,18 @@ class Problem:
         bands = np.max([self.whole.profiles[name].bands for name in self._leading], axis=0)
         energy, slope, _ = bands.T
         spreads = np.minimum(self.widening * spread_for(slope), _MOST_WIDENING * spread_for(energy))
+        if self._is_stepwise():
+            # Weights fade towards the first steps, which hold most of a decay's signal.
+            spreads[0] = min(spreads[0], _FADING_SHARE * self.data.axes[0].reach)
         each = np.broadcast_to(factors, len(spreads))
         settings = zip(self.data.axes, self.orders, spreads, each, strict=True)
         return tuple(self.choices.neighbourhood(*one, not self.data.space) for one in settings)
+
+    def _is_stepwise(self) -> bool:
+        """Whether the data is a solver's, and so clean that each step's balance can stand alone."""
+        scheme, profiles = self.choices.scheme, self.whole.profiles.values()
+        stepped = scheme is not None and scheme.implicitness is not None
+        return stepped and all(p.noise.level < _CLEAN * p.spread for p in profiles)
 
     def widenings(self) -> Iterator["Problem"]:
         """This problem, then ever wider while most of the fields' energy still gets through.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..dec import Measurement
-from .noise import Noise, estimate_noise, sample_lines
+from .noise import Noise, estimate_noise, estimate_noise_on_mesh, sample_lines
 from .spectrum import Band, mesh_band, noise_above, signal_band
 
 
@@ -14,6 +14,11 @@ class Profile(NamedTuple):
     spread: float
     noise: Noise
     bands: list[Band]
+
+    def samples_per_wave(self, data: Measurement) -> list[float]:
+        """On each axis, how finely the typical wave of the field's slope is sampled."""
+        directions = [1] * len(data.lines) + ([data.sites.mesh.dimension] if data.sites else [])
+        return [2 * np.pi / b.slope / n**0.5 for b, n in zip(self.bands, directions, strict=True)]
 
 
 def recalibrated(profile: Profile, values: np.ndarray, data: Measurement) -> Profile:
@@ -29,6 +34,8 @@ def recalibrated(profile: Profile, values: np.ndarray, data: Measurement) -> Pro
 
 
 def profile_of(values: np.ndarray, data: Measurement, noise: Noise | None = None) -> Profile:
+    if noise is None and data.sites:
+        noise = estimate_noise_on_mesh(values, data.lines[0], data.sites)
     noise = noise or estimate_noise(values, data.lines)
     bands = [signal_band(values, data.lines, index, noise) for index in range(len(data.lines))]
     bands += [mesh_band(values, data.sites, bands[0])] if data.sites else []

@@ -23,6 +23,8 @@ _LEGIBLE = 0.3
 _WORTH_MOVING = 0.1
 """A smaller gain in log variance is within the scatter of its estimate."""
 _COARSE_MESH = 16
+COARSE_SAMPLING = 8.0
+"""With fewer samples in a wavelength or period, even corrected rows have a bias that shows."""
 _FAR_BETTER = 0.3
 _QUIET = 1e-3
 """Above this share of noise, the discretisation's bias is lost in the error bars."""
@@ -48,18 +50,23 @@ def as_solver_output(problem: Problem, columns: Sequence[Column]) -> Problem | N
         return None
     accurate = rough_fit(problem.first_reading(), columns)
     noisy = accurate.noise_share > _QUIET and accurate.share < 2 * accurate.noise_share
-    if noisy or accurate.share < MODEL_FLOOR:
+    # A solver's ringing passes for noise, but it is uneven: it fades, and keeps to small cells.
+    if (noisy and accurate.design.unevenness == 1) or accurate.share < MODEL_FLOOR:
         return None
-    trials = [
-        problem.with_choices(replace(problem.choices, scheme=scheme))
+    trials = {
+        scheme: problem.with_choices(replace(problem.choices, scheme=scheme))
         for scheme in schemes_on(problem.data.sites)
-    ]
-    fits = [rough_fit(trial.first_reading(), columns) for trial in trials]
-    trial, fit = min(zip(trials, fits, strict=True), key=lambda pair: pair[1].share)
-    if fit.share > _FAR_BETTER * accurate.share:
+    }
+    fits = {scheme: rough_fit(trial.first_reading(), columns) for scheme, trial in trials.items()}
+    scheme = min(fits, key=lambda each: fits[each].share)
+    share, obeyed = fits[scheme].share, fits[scheme].estimate.noise_ratio < _FAR_BETTER
+    # Accurate rows miss the first steps. Later a decay has one mode, which fits any time step.
+    midpoint = fits[scheme._replace(implicitness=0.5)].share
+    one_sided = scheme.implicitness in (0, 1) and share < min(_FAR_BETTER * midpoint, accurate.share)
+    if (noisy and not obeyed) or not (one_sided or share < _FAR_BETTER * accurate.share):
         return None
     # What looked like noise may be the solver's own ringing, which obeys its equations.
-    return trial.without_noise() if fit.estimate.noise_ratio < _FAR_BETTER else trial
+    return trials[scheme].without_noise() if obeyed else trials[scheme]
 
 
 def finish(problem: Problem, first: Fit) -> Fit:
@@ -99,11 +106,15 @@ def finish(problem: Problem, first: Fit) -> Fit:
         other = problem.with_choices(replace(problem.choices, scheme=star)).first_reading()
         fit = fit.with_shifts([rough_fit(other, columns).coefficients - first.coefficients])
     coarse = problem.data.sites is not None and problem.data.sites.reach < _COARSE_MESH
-    if fit.noise_share > _QUIET and not coarse:
+    profiles = problem.whole.profiles.values()
+    samples = min(min(profile.samples_per_wave(problem.data)) for profile in profiles)
+    if fit.noise_share > _QUIET and not coarse and samples > COARSE_SAMPLING:
         return fit
     design = first.design
     change = design.values[1:] @ regraded_residual(columns, design, first.estimate.coefficients)
-    return fit.with_shifts([design.basis[:, 1:] @ inverse(design.gram[1:, 1:]) @ change.numpy()])
+    shift = design.basis[:, 1:] @ inverse(design.gram[1:, 1:]) @ change.numpy()
+    # Two more degrees leave sin²(k/2) of the error, so all later ones add up to tan²(k/2) shifts.
+    return fit.with_shifts([shift * np.clip(np.tan(np.pi / max(samples, 2.2)) ** 2, 1, None)])
 
 
 def _sharpened(problem: Problem, first: Fit) -> Fit:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..dec import Axis, InputError, Measurement
+from ..dec.sites import Sites
 from .noise import sample_lines
 
 _REACH = 4
@@ -14,6 +15,7 @@ _SPIKE_DEVIATIONS = 7.0
 _SPIKE_SHARE = 0.02
 """A spike is at least this share of the field's range: smaller ones harm no fit."""
 _ISOLATION = 0.45
+_COMPARABLE = 0.3
 _BLOCK_SAMPLES = 2_000_000
 
 
@@ -29,7 +31,7 @@ def repaired(data: Measurement) -> Measurement:
                 )
             values = _filled(np.where(np.isfinite(values), values, np.nan), data, field.name)
             notes.append(f"filled {missing} missing values of {field.name} from their neighbours")
-        if len(spikes := _spikes(values, data.lines[0])):
+        if len(spikes := _spikes(values, data)):
             values = np.where(np.isfinite(field.values), values, np.nan)
             values.flat[spikes] = np.nan
             values = _filled(values, data, field.name)
@@ -38,8 +40,9 @@ def repaired(data: Measurement) -> Measurement:
     return Measurement(data.axes, tuple(fields), tuple(notes))
 
 
-def _spikes(values: np.ndarray, time: Axis) -> np.ndarray:
+def _spikes(values: np.ndarray, data: Measurement) -> np.ndarray:
     """The flat indices of single samples that jump out of their course in time and back."""
+    time = data.lines[0]
     if time.reach < 4 * _REACH:
         return np.zeros(0, int)
     trial = sample_lines(values, 0, 100_000)
@@ -59,7 +62,27 @@ def _spikes(values: np.ndarray, time: Axis) -> np.ndarray:
         )
         lone = np.linalg.norm(near - np.array([[0], [-0.5], [1], [-0.5], [0]]), axis=0) < _ISOLATION
         found.append(instant[lone] * lines.shape[1] + start + line[lone])
-    return np.concatenate(found)
+    spikes = np.concatenate(found)
+    if data.sites is None or not len(spikes):
+        return spikes
+    return spikes[~_amid_swings(spikes, lines, time, data.sites, threshold / 2)]
+
+
+def _amid_swings(
+    spikes: np.ndarray, lines: np.ndarray, time: Axis, sites: Sites, least: float
+) -> np.ndarray:
+    """Which spikes have a neighbour that swings at the same instant, and not as a spike does.
+
+    Where a solver rings, many samples swing, and some of those look lone by chance.
+    """
+    instant, line = np.divmod(spikes, len(sites))
+    owner, beside = sites.adjacency[line].nonzero()
+    needed, column = np.unique(np.r_[line, beside], return_inverse=True)
+    sizes = abs(_surprise(lines[:, needed], time))
+    own = sizes[instant, column[: len(line)]]
+    sizes[instant + np.arange(-1, 2)[:, None], column[: len(line)]] = 0
+    swings = sizes[instant[owner], column[len(line) :]] > (_COMPARABLE * own).clip(least)[owner]
+    return np.bincount(owner, swings, len(spikes)) > 0
 
 
 def _surprise(lines: np.ndarray, time: Axis) -> np.ndarray:

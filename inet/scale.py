@@ -96,14 +96,14 @@ class Choices:
         lift = int(self.changes_only and axis.name == "t")
         order += lift
         power = max(order + 2, 4 if axis.name == "t" and not alone else 6)
-        window = self.window_on(axis)
+        window, step = self.window_on(axis), self.scheme.implicitness if self.scheme else None
         if window is None:
             wanted = min(2 * spread * (2 * power + 3) ** 0.5 - 1, _LARGEST_SHARE * axis.reach + 4)
             widest = min(axis.reach // 2 + 4, axis.reach - order - order % 2)
-            window = int(min(max(wanted * factor, 5), widest) - 1) | 1
+            window = int(min(max(wanted * factor, 5 if step is None else 1), widest) - 1) | 1
         shape = Neighbourhood(max(int(window), 1), order, power, self.degree or 0, lift=lift)
-        if self.scheme and self.scheme.implicitness is not None:
-            return replace(shape, implicitness=self.scheme.implicitness)
+        if step is not None:
+            return replace(shape, implicitness=step)
         if self.degree is None and not self.is_differential(axis):
             degrees = (replace(shape, degree=q) for q in range(DEGREE, 0, -1))
             return next((s for s in degrees if s.width <= axis.reach), shape)

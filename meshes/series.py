@@ -60,7 +60,7 @@ def _sites(file: MeshFile, kind: type[Sites], length: str | float, notes: list[s
 
 
 def _chosen(file: MeshFile, asked: Sequence[str]) -> tuple[Fields, bool, list[str]]:
-    """The series on the points, or those on the cells if there are no others or one is asked for."""
+    """The series on the points; those on the cells if there are no others, or one is asked for."""
     points, cells = _scalars(file.point_fields), _scalars(file.cell_fields)
     only_cells = {name.casefold() for name in cells} - {name.casefold() for name in points}
     on_cells = bool(cells) and (not points or any(name.casefold() in only_cells for name in asked))

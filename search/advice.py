@@ -5,15 +5,22 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..dec.sites import Sites
+from ..inet.design import MODEL_FLOOR
 from ..inet.fit import Fit
 from ..inet.holdout import folds
+from ..inet.observation import Observation
+from ..inet.refit import COARSE_SAMPLING
 from .moves import orders
 from .ranking import Entry
+
+_MOSTLY_NOISE = 0.9
+"""Beyond this share of a field's spread, noise leaves its wavelength unknown."""
 
 
 def advice_on_entries(entries: Sequence[Entry]) -> Iterator[str]:
     winner, rivals = entries[0], [entry for entry in entries if entry.standing == "rival"]
     yield from dict.fromkeys(_what_would_decide(winner, rival) for rival in rivals)
+    yield from advice_on_sampling(winner.fit.design.reading.observation, winner.fit)
     yield from _held_out(winner.fit)
 
 
@@ -22,10 +29,26 @@ def advice_on_mesh(sites: Sites | None) -> Iterator[str]:
     if sites and sites.tags is not None and len(np.unique(sites.tags)) > 1:
         yield "the mesh has several materials; --region all gives each its own law"
     if sites and not sites.flat:
-        yield "a mesh that does not fill its space has no fixed directions, so drift was not tried"
+        yield "a curved mesh has no fixed directions, so drift was not tried"
+
+
+def advice_on_sampling(observation: Observation, fit: Fit | None) -> Iterator[str]:
+    """Which axes are too coarse for the fields, unless a fit holds to rounding all the same."""
+    if fit is not None and fit.share < MODEL_FLOOR and fit.design.reading.scale[-1].degree == 0:
+        return
+    data = observation.data
+    for name, profile in observation.profiles.items():
+        for axis, samples in zip(data.axes, profile.samples_per_wave(data), strict=True):
+            if samples < COARSE_SAMPLING and profile.noise.level < _MOSTLY_NOISE * profile.spread:
+                where = "on the mesh" if isinstance(axis, Sites) else f"along {axis.name}"
+                yield (
+                    f"the sampling of {name} {where} is coarse, about {samples:.0f} samples a "
+                    f"{'period' if axis.name == 't' else 'wavelength'}, which limits the accuracy"
+                )
 
 
 def advice_on_fit(fit: Fit, unknowns: Sequence[str]) -> Iterator[str]:
+    yield from advice_on_sampling(fit.design.reading.observation, fit)
     if not fit.explains and fit.noise_share > 0.5:
         yield "at this neighbourhood noise drowns the leading term, so the law cannot be tested"
     for name, value, error in zip(unknowns, fit.coefficients[1:], fit.errors[1:], strict=True):

@@ -13,7 +13,7 @@ from ..inet.problem import Problem
 from ..inet.profile import Profile
 from ..inet.refit import as_solver_output, finish
 from ..inet.terms import LAPLACIAN, Column, linear_term, unfold_laplacians
-from .advice import advice_on_entries
+from .advice import advice_on_entries, advice_on_sampling
 from .astar import MAX_STATES
 from .by_noise import rank_by_noise
 from .by_share import LOG_SHARE_PER_PENALTY, rank_by_share, without_grid_scale_terms
@@ -62,7 +62,7 @@ def explain(problem: Problem, field: str, progress: Callable[[str], None]) -> Ra
             entries = [winner, *followers]
             return Ranking(entries, [*notes, *best.notes, *advice_on_entries(entries)])
     nothing = f"no law in the vocabulary explains most of {field}_t or {field}_tt beyond the noise"
-    return Ranking((), [*notes, nothing])
+    return Ranking((), [*notes, nothing, *advice_on_sampling(problem.whole, None)])
 
 
 def _linear_guess(problem: Problem, field: str) -> list[Column]:
