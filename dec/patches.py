@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from math import comb, gamma
+from math import comb, gamma, prod
 
 import numpy as np
 from scipy import sparse
@@ -18,7 +18,7 @@ from .underfit import CloudUnderfit, Operator
 _POWER = 4
 _TAPER_POWER = 3
 _POINTS_PER_COEFFICIENT = 1.8
-_CHUNK_ENTRIES = 3_000_000
+_CHUNK_ENTRIES, _CHUNK_ROWS = 3_000_000, 64
 
 
 @dataclass(frozen=True)
@@ -100,8 +100,9 @@ def _chains(sites: Sites, window: int, count: int) -> sparse.csr_array:
     members = members[:, :-1]
     # Only a ball that meets the boundary, or leaves the surface, can reach across a gap.
     doubtful = np.flatnonzero(~sites.inner[members].all(axis=1) | (not sites.flat))
-    for rows in np.array_split(doubtful, 1 + len(doubtful) * size // _CHUNK_ENTRIES):
-        weights[rows] *= _connected(sites, members[rows])
+    upper = sparse.csr_array(sparse.triu(sites.adjacency))
+    for rows in np.array_split(doubtful, 1 + len(doubtful) // _CHUNK_ROWS):
+        weights[rows] *= _connected(upper, members[rows])
     weights *= taper[members]
     kept = weights.max(axis=1) > 0.1 * weights.max()
     if not weights.any():
@@ -127,19 +128,15 @@ def _taper(sites: Sites, spread: float) -> np.ndarray:
     return rise.clip(0) ** _TAPER_POWER
 
 
-def _connected(sites: Sites, members: np.ndarray) -> np.ndarray:
-    """Which points of each row are joined to its first by edges within the row."""
+def _connected(upper: sparse.csr_array, members: np.ndarray) -> np.ndarray:
+    """Which points of each row are joined to its first by `upper` edges within the row."""
     if not len(members):
         return np.ones(members.shape)
-    owners = np.arange(members.size) // members.shape[1]
-    keys = owners * len(sites) + members.ravel()
-    order = np.argsort(keys)
-    edges = sparse.triu(sites.adjacency, format="csr")[members.ravel()].tocoo()
-    wanted = owners[edges.row] * len(sites) + edges.col
-    found = order[np.searchsorted(keys, wanted, sorter=order).clip(max=len(keys) - 1)]
-    inside = keys[found] == wanted
+    edges = upper[members.ravel()]
+    tails = np.repeat(np.arange(members.size), np.diff(edges.indptr))
+    heads = _Places(members, len(upper.indptr) - 1).of(tails // members.shape[1], edges.indices)
     graph = sparse.coo_array(
-        (edges.data[inside], (edges.row[inside], found[inside])), (len(keys),) * 2
+        (edges.data[heads >= 0], (tails[heads >= 0], heads[heads >= 0])), (members.size,) * 2
     )
     parts = connected_components(graph, directed=False)[1].reshape(members.shape)
     return parts == parts[:, :1]
@@ -153,6 +150,7 @@ class PatchRows:
         self._means = sparse.csr_array(chains @ sites.mass(mass))
         self.size = len(sites)
         self._matrices: dict[str, sparse.csr_array] = {}
+        self._energies: dict[frozenset[int], np.ndarray] = {}
 
     def __len__(self) -> int:
         return len(self.chains.indptr) - 1
@@ -160,7 +158,9 @@ class PatchRows:
     def prepare(self, layers: Iterable[int]) -> None:
         """Build several layers at once, so that they share their polynomials."""
         missing = {self.sites.word(int(layer)) for layer in layers} - self._matrices.keys()
-        plain = {word: self._plain(word) for word in sorted(missing)}
+        plain: dict[str, sparse.csr_array] = {}
+        for word in sorted(missing):
+            plain[word] = self._plain(word, plain)
         corrected = {word: rows for word, rows in plain.items() if word and self.degree}
         self._matrices |= plain | (self._corrected(corrected) if corrected else {})
 
@@ -175,42 +175,50 @@ class PatchRows:
 
     def energy(self, first: int, second: int) -> np.ndarray:
         """For each point, the sum over rows of the product of two layers."""
-        return self.matrix(first).multiply(self.matrix(second)).sum(axis=0)
+        if (pair := frozenset((first, second))) not in self._energies:
+            a, b = self.matrix(first), self.matrix(second)
+            # Rows that were corrected together have the same entries.
+            self._energies[pair] = (
+                np.bincount(a.indices, a.data * b.data, self.size)
+                if np.may_share_memory(a.indices, b.indices)
+                else a.multiply(b).sum(axis=0)
+            )
+        return self._energies[pair]
 
-    def _plain(self, word: str) -> sparse.csr_array:
+    def _plain(self, word: str, known: dict[str, sparse.csr_array]) -> sparse.csr_array:
         """Stokes: the coboundaries act on the chain, so inner fluxes never meet the data."""
         if not word:
             return self._means
-        sites = self.sites
-        chains = self._plain(word[:-1]) @ diagonal(1 / sites.volumes) if word[:-1] else self.chains
+        if word in known:
+            return known[word]
+        sites, chains = self.sites, self.chains
+        if word[:-1]:
+            chains = self._plain(word[:-1], known) @ diagonal(1 / sites.volumes)
         if word[-1] == LAPLACIAN:
             return sparse.csr_array(-(chains @ sites.stiffness))
-        # ∂u/∂x is (lap(xu) - x lap(u) - u lap(x)) / 2, which needs only d and the star.
-        x, entries = sites.points[:, sites.name.index(word[-1])], sites.stiffness.tocoo()
-        values = entries.data * (x[entries.row] - x[entries.col]) / 2
-        slopes = sparse.csr_array((values, (entries.row, entries.col)), shape=entries.shape)
-        return chains @ (slopes - diagonal(slopes.sum(axis=1)))
+        return chains @ sites.slopes[sites.name.index(word[-1])]
 
     def _corrected(self, plain: dict[str, sparse.csr_array]) -> dict[str, sparse.csr_array]:
         support = sparse.csr_array(sum(abs(rows) for rows in (self._means, *plain.values())))
         coefficients = comb(self.degree + self.sites.mesh.dimension, self.degree)
-        step = max(1, _CHUNK_ENTRIES // (np.diff(support.indptr).max() * coefficients))
-        parts: dict[str, list[sparse.csr_array]] = {word: [] for word in plain}
+        support.sort_indices()
+        fitting = _CHUNK_ENTRIES // (np.diff(support.indptr).max() * coefficients)
+        step = int(np.clip(fitting, 1, 4 * _CHUNK_ROWS))
+        entries = np.empty((len(plain), support.nnz))
         for start in range(0, len(self), step):
             rows = slice(start, start + step)
             columns, real = _padded(support[rows])
             fit = CloudUnderfit(self.sites.points[columns], real, self.degree)
-            weights = _gathered(self._means[rows], columns) * real
-            given = np.stack(
-                [_gathered(matrix[rows], columns) * real for matrix in plain.values()], 1
-            )
+            places = _Places(columns, self.size)
+            weights = places.gathered(self._means[rows])
+            given = np.stack([places.gathered(matrix[rows]) for matrix in plain.values()], 1)
             exact = fit.correct(given, weights, [self._operator(word) for word in plain])
-            for index, part in enumerate(parts.values()):
-                part.append(banded(exact[:, index], columns, self.size))
-        stacked = {word: sparse.csr_array(sparse.vstack(part)) for word, part in parts.items()}
-        for matrix in stacked.values():
-            matrix.sum_duplicates()
-        return stacked
+            first = support.indptr[start]
+            entries[:, first : first + real.sum()] = exact.swapaxes(0, 1)[:, real]
+        return {
+            word: sparse.csr_array((values, support.indices, support.indptr), support.shape)
+            for word, values in zip(plain, entries, strict=True)
+        }
 
     def _operator(self, word: str) -> Operator:
         every = [[axis, axis] for axis in range(len(self.sites.name))]
@@ -225,7 +233,24 @@ def _padded(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
     return matrix.indices[entries], places < lengths
 
 
-def _gathered(matrix: sparse.csr_array, columns: np.ndarray) -> np.ndarray:
-    matrix.sum_duplicates()
-    rows = np.repeat(np.arange(len(columns)), columns.shape[1])
-    return np.asarray(matrix[rows, columns.ravel()]).reshape(columns.shape)
+class _Places:
+    """Where each point stands in rows of points. Nearby rows share points, so a table is small."""
+
+    def __init__(self, members: np.ndarray, size: int) -> None:
+        used, self._shape = np.zeros(size, bool), members.shape
+        used[members] = True
+        self._slots = used.cumsum() * used
+        self._table = np.full((len(members), used.sum() + 1), -1, np.int32)
+        # Written backwards, so that a repeated point keeps its first place.
+        places = np.arange(members.size).reshape(members.shape)
+        np.put_along_axis(self._table, self._slots[members[:, ::-1]], places[:, ::-1], 1)
+
+    def of(self, rows: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """Flat indices into the rows; -1 for a point that is not in its row."""
+        return self._table[rows, self._slots[points]]
+
+    def gathered(self, matrix: sparse.csr_array) -> np.ndarray:
+        """A matrix whose entries all lie on these rows' points, in their layout."""
+        rows = np.repeat(np.arange(self._shape[0]), np.diff(matrix.indptr))
+        places = self.of(rows, matrix.indices) + 1
+        return np.bincount(places, matrix.data, prod(self._shape) + 1)[1:].reshape(self._shape)

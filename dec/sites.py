@@ -111,6 +111,16 @@ class Sites:
         return sparse.csr_array(d.T @ self.mesh.star(1) @ d)
 
     @cached_property
+    def slopes(self) -> list[sparse.csr_array]:
+        """For each coordinate x, the integral of ∂u/∂x over each dual cell.
+
+        That is (lap(xu) - x lap(u) - u lap(x)) / 2, which needs only d and the star.
+        """
+        stiffness, points = self.stiffness, self.points - self.points.mean(axis=0)
+        parts = ((diagonal(x) @ stiffness - stiffness @ diagonal(x)) / 2 for x in points.T)
+        return [sparse.csr_array(part - diagonal(part.sum(axis=1))) for part in parts]
+
+    @cached_property
     def consistent_mass(self) -> sparse.csr_array:
         return self.mesh.star(0, kind="galerkin")
 

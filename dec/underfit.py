@@ -103,8 +103,7 @@ class CloudUnderfit:
         low, high = points.min(axis=1, keepdims=True), points.max(axis=1, keepdims=True)
         self._radii = np.where(high > low, high - low, 1)[:, 0] / 2
         local = np.moveaxis((points - low) / self._radii[:, None] - 1, -1, 0)
-        grid = np.indices((degree + 1,) * len(local)).reshape(len(local), -1)
-        self._degree, self._orders = degree, grid[:, grid.sum(axis=0) <= degree]
+        self._degree, self._orders = degree, _total_orders(degree, len(local))
         lines = [np.moveaxis(legendre.legvander(x, degree), -1, 0) for x in local]
         lines[0] *= real
         basis = np.empty((len(points), self._orders.shape[1], points.shape[1]))
@@ -133,10 +132,19 @@ class CloudUnderfit:
         return np.sum([reduce(self._differentiated, axes, moments) for axes in terms], axis=0)
 
     def _differentiated(self, moments: np.ndarray, axis: int) -> np.ndarray:
-        own, others = self._orders[axis], np.delete(self._orders, axis, 0)
-        matrix = _differentiation(self._degree, 1)[own[:, None], own]
-        return (
-            moments
-            @ (matrix * (others[:, :, None] == others[:, None]).all(axis=0))
-            / self._radii[:, [axis]]
-        )
+        matrix = _partial(self._degree, len(self._orders), axis)
+        return moments @ matrix / self._radii[:, [axis]]
+
+
+def _total_orders(degree: int, dimension: int) -> np.ndarray:
+    """By coordinate and basis polynomial: the degree of each factor."""
+    grid = np.indices((degree + 1,) * dimension).reshape(dimension, -1)
+    return grid[:, grid.sum(axis=0) <= degree]
+
+
+@lru_cache
+def _partial(degree: int, dimension: int, axis: int) -> np.ndarray:
+    orders = _total_orders(degree, dimension)
+    own, others = orders[axis], np.delete(orders, axis, 0)
+    same = (others[:, :, None] == others[:, None]).all(axis=0)
+    return _differentiation(degree, 1)[own[:, None], own] * same
