@@ -62,7 +62,9 @@ def as_solver_output(problem: Problem, columns: Sequence[Column]) -> Problem | N
     share, obeyed = fits[scheme].share, fits[scheme].estimate.noise_ratio < _FAR_BETTER
     # Accurate rows miss the first steps. Later a decay has one mode, which fits any time step.
     midpoint = fits[scheme._replace(implicitness=0.5)].share
-    one_sided = scheme.implicitness in (0, 1) and share < min(_FAR_BETTER * midpoint, accurate.share)
+    one_sided = scheme.implicitness in (0, 1) and share < min(
+        _FAR_BETTER * midpoint, accurate.share
+    )
     if (noisy and not obeyed) or not (one_sided or share < _FAR_BETTER * accurate.share):
         return None
     # What looked like noise may be the solver's own ringing, which obeys its equations.
@@ -99,12 +101,14 @@ def finish(problem: Problem, first: Fit) -> Fit:
         and (scheme := problem.choices.scheme)
         and (sites := problem.data.sites)
     ):
-        # Data that no solver's scheme fits exactly has the error of whichever star is used.
-        star = scheme._replace(
-            mass=next(m for m in (*sites.solver_masses, None) if m != scheme.mass)
-        )
-        other = problem.with_choices(replace(problem.choices, scheme=star)).first_reading()
-        fit = fit.with_shifts([rough_fit(other, columns).coefficients - first.coefficients])
+        # Data that no solver's scheme fits exactly has the error of whichever star is used, and
+        # depends on how much its first steps weigh.
+        mass = next(m for m in (*sites.solver_masses, None) if m != scheme.mass)
+        usual = problem.with_choices(replace(problem.choices, scheme=None)).scale()[0].window
+        others = [replace(problem.choices, scheme=scheme._replace(mass=mass))]
+        others += [] if problem.choices.window else [replace(problem.choices, window={"t": usual})]
+        fits = [rough_fit(problem.with_choices(each).first_reading(), columns) for each in others]
+        fit = fit.with_shifts([other.coefficients - first.coefficients for other in fits])
     coarse = problem.data.sites is not None and problem.data.sites.reach < _COARSE_MESH
     profiles = problem.whole.profiles.values()
     samples = min(min(profile.samples_per_wave(problem.data)) for profile in profiles)

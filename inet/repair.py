@@ -65,7 +65,7 @@ def _spikes(values: np.ndarray, data: Measurement) -> np.ndarray:
     spikes = np.concatenate(found)
     if data.sites is None or not len(spikes):
         return spikes
-    return spikes[~_amid_swings(spikes, lines, time, data.sites, threshold / 2)]
+    return spikes[~_amid_swings(spikes, lines, time, data.sites, float(threshold) / 2)]
 
 
 def _amid_swings(

@@ -12,11 +12,11 @@ from ..inet.net import TIME
 from ..inet.problem import Problem
 from ..inet.profile import Profile
 from ..inet.refit import as_solver_output, finish
-from ..inet.terms import LAPLACIAN, Column, linear_term, unfold_laplacians
 from .advice import advice_on_entries, advice_on_sampling
 from .astar import MAX_STATES
 from .by_noise import rank_by_noise
 from .by_share import LOG_SHARE_PER_PENALTY, rank_by_share, without_grid_scale_terms
+from .guesses import diffusion
 from .moves import MAX_ORDERS, orders
 from .ranking import Entry, Ranking, entry_for
 from .screen import Screen
@@ -43,7 +43,8 @@ def explain(problem: Problem, field: str, progress: Callable[[str], None]) -> Ra
     best, chosen, complete = _at_any_width(problem, field, progress)
     if problem.data.sites:
         # A term such as lap(u_t) makes every time step look alike, so the plainest guess is first.
-        guesses = [_linear_guess(problem, field), *(e.fit.columns for e in best.entries[:1])]
+        plain = diffusion(problem.data, field, varying=not best.exact)
+        guesses = [plain, *(e.fit.columns for e in best.entries[:1])]
         if stepped := next(filter(None, (as_solver_output(problem, g) for g in guesses)), None):
             best, chosen, complete = _at_any_width(stepped, field, progress)
     notes = (
@@ -63,12 +64,6 @@ def explain(problem: Problem, field: str, progress: Callable[[str], None]) -> Ra
             return Ranking(entries, [*notes, *best.notes, *advice_on_entries(entries)])
     nothing = f"no law in the vocabulary explains most of {field}_t or {field}_tt beyond the noise"
     return Ranking((), [*notes, nothing, *advice_on_sampling(problem.whole, None)])
-
-
-def _linear_guess(problem: Problem, field: str) -> list[Column]:
-    """Diffusion with a source: enough to tell a solver's scheme where accurate rows find no law."""
-    words = [["t"], [""], unfold_laplacians(LAPLACIAN, problem.data.space)]
-    return [{linear_term(field, word): 1.0 for word in column} for column in words]
 
 
 def _at_any_width(

@@ -12,6 +12,7 @@ from ..meshes.arrays import AmbiguousAxes
 from ..meshes.series import regions, within
 from ..meshes.sources import Reading, read
 from ..search.advice import advice_on_mesh
+from ..search.guesses import likely_causes
 from ..search.verdicts import weakest
 from .result import Result
 
@@ -39,12 +40,19 @@ def run(
         except AmbiguousAxes as question:
             return _settle(question, lambda order: job(read(source, **(reading | {"axes": order}))))
         if region is None:
-            result = job(data)[0]
-            advice = () if result.verdict == "law" else advice_on_mesh(data.sites)
-            return replace(result, notes=(*result.notes, *advice))
+            return _advised(job, data)
         if region != "all":
-            return replace(job(within(data, region))[0], data=data)
+            return replace(_advised(job, within(data, region)), data=data)
         return _by_region(job, data)
+
+
+def _advised(job: Job, data: Measurement) -> Result:
+    """The job's result, with what may have kept a mesh from giving an exact law."""
+    result = job(data)[0]
+    if result.verdict == "law":
+        return result
+    advice = *advice_on_mesh(data.sites), *likely_causes(result.data, result.fits)
+    return replace(result, notes=(*result.notes, *advice))
 
 
 def _settle(question: AmbiguousAxes, attempt: Callable[[Sequence[str]], Scored]) -> Result:
@@ -64,7 +72,7 @@ def _by_region(job: Job, data: Measurement) -> Result:
     results = {}
     for name in regions(data):
         try:
-            results[name] = replace(job(replace(within(data, name), notes=()))[0], data=data)
+            results[name] = replace(_advised(job, replace(within(data, name), notes=())), data=data)
         except InputError as refusal:
             if not results:
                 raise
