@@ -30,6 +30,8 @@ Limit = Literal["noise", "discretisation", "model"]
 MOST_UNEXPLAINED = 0.2
 """A law that leaves more of the leading term than this, noise aside, explains too little."""
 MOST_DISCRETISATION = 1e-3
+QUIET = 1e-3
+"""Above this share of noise, the bias of well-sampled rows is lost in the error bars."""
 _RUNAWAY = 10.0
 _ROUNDING = 1e-20
 _NOISE_SLACK = 0.1

@@ -51,13 +51,14 @@ class Problem:
         rows = _count(self.scale(), data, strides_for(self.scale()))
         if noisy and len(data.space) > (0 if rows > _MANY_ROWS else 1):
             self.widening = 1.4
+        self._noiseless = False
         self._samples: dict[tuple[int, ...], Observation] = {}
         self._readings: dict[object, IntegralReading] = {}
 
     def scale(self, factors: Sequence[float] | float = 1.0) -> Scale:
         """The scale that the spectrum suggests, times a factor on each axis or on all."""
         bands = np.max([self.whole.profiles[name].bands for name in self._leading], axis=0)
-        energy, slope, _ = bands.T
+        energy, slope, *_ = bands.T
         spreads = np.minimum(self.widening * spread_for(slope), _MOST_WIDENING * spread_for(energy))
         if self._is_stepwise():
             # Weights fade towards the first steps, which hold most of a decay's signal.
@@ -85,7 +86,7 @@ class Problem:
             f.name: recalibrated(self.whole.profiles[f.name], f.values, self.data)
             for f in self.data.fields
         }
-        if profiles != self.whole.profiles:
+        if profiles != self.whole.profiles and not self._noiseless:
             attempt.whole = Observation(self.data, profiles)
             tried = attempt.scale()
             yield attempt
@@ -113,6 +114,7 @@ class Problem:
 
     def without_noise(self) -> "Problem":
         other, silent = copy(self), Noise(0.0, 0.0)
+        other._noiseless = True
         profiles = {name: p._replace(noise=silent) for name, p in self.whole.profiles.items()}
         other.whole, other._samples = Observation(self.data, profiles), {}
         return other

@@ -8,6 +8,9 @@ from ..dec import Measurement
 from .noise import Noise, estimate_noise, estimate_noise_on_mesh, sample_lines
 from .spectrum import Band, mesh_band, noise_above, signal_band
 
+COARSE_SAMPLING = 8.0
+"""With fewer samples in a wavelength or period, even corrected rows have a bias that shows."""
+
 
 class Profile(NamedTuple):
     centre: float
@@ -18,7 +21,8 @@ class Profile(NamedTuple):
     def samples_per_wave(self, data: Measurement) -> list[float]:
         """On each axis, how finely the typical wave of the field's slope is sampled."""
         directions = [1] * len(data.lines) + ([data.sites.mesh.dimension] if data.sites else [])
-        return [2 * np.pi / b.slope / n**0.5 for b, n in zip(self.bands, directions, strict=True)]
+        squares = np.multiply(directions, [b.slope**2 * (1 - b.doubt) for b in self.bands])
+        return list(2 * np.pi / np.sqrt(squares.clip(1e-300)))
 
 
 def recalibrated(profile: Profile, values: np.ndarray, data: Measurement) -> Profile:
@@ -38,6 +42,6 @@ def profile_of(values: np.ndarray, data: Measurement, noise: Noise | None = None
         noise = estimate_noise_on_mesh(values, data.lines[0], data.sites)
     noise = noise or estimate_noise(values, data.lines)
     bands = [signal_band(values, data.lines, index, noise) for index in range(len(data.lines))]
-    bands += [mesh_band(values, data.sites, bands[0])] if data.sites else []
+    bands += [mesh_band(values, data.sites, bands[0], noise)] if data.sites else []
     spread = float(sample_lines(values, 0, 50_000).std())
     return Profile(float(values.mean(dtype=float)), spread, noise, bands)

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from .design import MODEL_FLOOR, Design
-from .fit import Fit, fit_at, regraded_residual, rough_fit
+from .design import Design
+from .fit import QUIET, Fit, fit_at, regraded_residual, rough_fit
 from .iterative import can_iterate
 from .problem import Problem
+from .profile import COARSE_SAMPLING
 from .regression import inverse, total_least_squares
-from .scale import Choices, Scale, schemes_on
+from .scale import Choices, Scale
+from .schemes import as_solver_output
 from .terms import Column
 from .whitening import can_polish
 
@@ -23,11 +25,6 @@ _LEGIBLE = 0.3
 _WORTH_MOVING = 0.1
 """A smaller gain in log variance is within the scatter of its estimate."""
 _COARSE_MESH = 16
-COARSE_SAMPLING = 8.0
-"""With fewer samples in a wavelength or period, even corrected rows have a bias that shows."""
-_FAR_BETTER = 0.3
-_QUIET = 1e-3
-"""Above this share of noise, the discretisation's bias is lost in the error bars."""
 
 
 def fit_law(problem: Problem, columns: Sequence[Column]) -> Fit:
@@ -38,37 +35,6 @@ def fit_law(problem: Problem, columns: Sequence[Column]) -> Fit:
     return finish(
         *(first if first[1].explains else next((a for a in attempts if a[1].explains), first))
     )
-
-
-def as_solver_output(problem: Problem, columns: Sequence[Column]) -> Problem | None:
-    """The problem with a solver's own scheme, if a law on a mesh holds far better with one.
-
-    A solver's output obeys its discrete equations exactly and the physical law only roughly:
-    implicit Euler, for one, looks like an extra second derivative in time.
-    """
-    if not problem.data.sites or problem.choices.degree is not None or problem.choices.scheme:
-        return None
-    accurate = rough_fit(problem.first_reading(), columns)
-    noisy = accurate.noise_share > _QUIET and accurate.share < 2 * accurate.noise_share
-    # A solver's ringing passes for noise, but it is uneven: it fades, and keeps to small cells.
-    if (noisy and accurate.design.unevenness == 1) or accurate.share < MODEL_FLOOR:
-        return None
-    trials = {
-        scheme: problem.with_choices(replace(problem.choices, scheme=scheme))
-        for scheme in schemes_on(problem.data.sites)
-    }
-    fits = {scheme: rough_fit(trial.first_reading(), columns) for scheme, trial in trials.items()}
-    scheme = min(fits, key=lambda each: fits[each].share)
-    share, obeyed = fits[scheme].share, fits[scheme].estimate.noise_ratio < _FAR_BETTER
-    # Accurate rows miss the first steps. Later a decay has one mode, which fits any time step.
-    midpoint = fits[scheme._replace(implicitness=0.5)].share
-    one_sided = scheme.implicitness in (0, 1) and share < min(
-        _FAR_BETTER * midpoint, accurate.share
-    )
-    if (noisy and not obeyed) or not (one_sided or share < _FAR_BETTER * accurate.share):
-        return None
-    # What looked like noise may be the solver's own ringing, which obeys its equations.
-    return trials[scheme].without_noise() if obeyed else trials[scheme]
 
 
 def finish(problem: Problem, first: Fit) -> Fit:
@@ -112,7 +78,7 @@ def finish(problem: Problem, first: Fit) -> Fit:
     coarse = problem.data.sites is not None and problem.data.sites.reach < _COARSE_MESH
     profiles = problem.whole.profiles.values()
     samples = min(min(profile.samples_per_wave(problem.data)) for profile in profiles)
-    if fit.noise_share > _QUIET and not coarse and samples > COARSE_SAMPLING:
+    if fit.noise_share > QUIET and not coarse and samples > COARSE_SAMPLING:
         return fit
     design = first.design
     change = design.values[1:] @ regraded_residual(columns, design, first.estimate.coefficients)

@@ -16,11 +16,15 @@ _BIN_RATIO = 1.12
 
 
 class Band(NamedTuple):
-    """The medians of the signal's energy and of its slope's energy, and where the signal ends."""
+    """The medians of the signal's energy and of its slope's energy, and where the signal ends.
+
+    Noise alone may account for the share `doubt` of the squared `slope`.
+    """
 
     energy: float
     slope: float
     edge: float
+    doubt: float = 0.0
 
 
 def signal_band(values: np.ndarray, axes: tuple[Axis, ...], index: int, noise: Noise) -> Band:
@@ -71,7 +75,7 @@ def noise_above(values: np.ndarray, time: Axis, frequency: float) -> Noise | Non
     )
 
 
-def mesh_band(values: np.ndarray, sites: Sites, in_time: Band) -> Band:
+def mesh_band(values: np.ndarray, sites: Sites, in_time: Band, noise: Noise) -> Band:
     """The typical wavenumber along one direction of a mesh, from the gradient's energy.
 
     Products of neighbouring frames are free of noise. Changes in time show the finer modes that a
@@ -84,7 +88,8 @@ def mesh_band(values: np.ndarray, sites: Sites, in_time: Band) -> Band:
     size = np.vdot(early, (sites.volumes / sites.spacings**2)[:, None] * late)
     squared = gradient / size / sites.mesh.dimension if min(gradient, size) > 0 else 0
     k = float(np.clip(np.sqrt(squared), 1 / sites.reach, np.pi))
-    return Band(k, k, np.pi)
+    scatter = 2 * noise.level**2 * np.sqrt(len(first)) * np.linalg.norm(sites.stiffness.data)
+    return Band(k, k, np.pi, float(3 * scatter / max(gradient, 3 * scatter, 1e-300)))
 
 
 def _median(values: np.ndarray, weights: np.ndarray) -> float:

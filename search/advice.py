@@ -9,7 +9,7 @@ from ..inet.design import MODEL_FLOOR
 from ..inet.fit import Fit
 from ..inet.holdout import folds
 from ..inet.observation import Observation
-from ..inet.refit import COARSE_SAMPLING
+from ..inet.profile import COARSE_SAMPLING
 from .moves import orders
 from .ranking import Entry
 

@@ -11,7 +11,8 @@ from ..dec import Measurement
 from ..inet.net import TIME
 from ..inet.problem import Problem
 from ..inet.profile import Profile
-from ..inet.refit import as_solver_output, finish
+from ..inet.refit import finish
+from ..inet.schemes import as_solver_output
 from .advice import advice_on_entries, advice_on_sampling
 from .astar import MAX_STATES
 from .by_noise import rank_by_noise

@@ -42,14 +42,14 @@ def likely_causes(data: Measurement, fits: Sequence[Fit]) -> Iterator[str]:
 
 def _varying_diffusivity(data: Measurement, most: float) -> str | None:
     (field,) = data.fields
-    fit = _tried(f"{field.name}_t = {_VARYING.format(u=field.name)}", data, most)
+    u = field.name
+    fit = _tried(f"{u}_t = {_VARYING.format(u=u)}", f"{u}_t = unknown1*lap({u})", data, most)
     if fit is None:
         return None
     ends = np.array([np.nanmin(field.values), np.nanmax(field.values)])
     first, last = Polynomial([0, *fit.coefficients[1:]]).deriv()(ends)
     if min(first, last) <= 0:
         return None
-    u = field.name
     return (
         f"the conductivity seems to depend on {u}: {u}_t = a*lap({u}) + b*lap({u}**2) + "
         f"c*lap({u}**3) leaves {_percent(fit)} unexplained, with a diffusivity of about "
@@ -67,7 +67,8 @@ def _revolution(data: Measurement, most: float) -> str | None:
             continue
         both = replace(data, fields=(Field("u", field.values), Field("w", radii * field.values)))
         for order in ("t", "tt"):
-            if fit := _tried(f"w_{order} = a*(lap(w) - u_{r})", both, most):
+            law, plain = f"w_{order} = a*(lap(w) - u_{r})", f"u_{order} = a*lap(u)"
+            if fit := _tried(law, plain, both, most):
                 u = field.name
                 return (
                     f"the data may be axisymmetric, with {r} as the radius: {u}_{order} = "
@@ -77,9 +78,13 @@ def _revolution(data: Measurement, most: float) -> str | None:
     return None
 
 
-def _tried(law: str, data: Measurement, most: float) -> Fit | None:
-    fit = fit_law(Problem(data, Choices(), [2, 2]), _columns(law, data))
-    return fit if fit.explains and max(fit.share - fit.noise_share, 0) < most else None
+def _tried(law: str, plain: str, data: Measurement, most: float) -> Fit | None:
+    """The fit of a law, if it leaves under `most` and its `plain` form does far worse."""
+    problem = Problem(data, Choices(), [2, 2])
+    fit = fit_law(problem, _columns(law, data))
+    if not fit.explains or max(fit.share - fit.noise_share, 0) >= most:
+        return None
+    return fit if fit.share < _FAR_BETTER * fit_law(problem, _columns(plain, data)).share else None
 
 
 def _columns(law: str, data: Measurement) -> list[Column]:

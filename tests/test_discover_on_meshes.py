@@ -98,11 +98,12 @@ def assembled(points, cells, diffusivity):
     return [sparse.csc_array(((areas * part).ravel(), places)) for part in local]
 
 
-def solved(points, cells, diffusivity, implicitness):
+def solved(points, cells, diffusivity, implicitness, start=None):
     stiffness, mass = assembled(points, cells, diffusivity)
     times = 0.04 * np.arange(40)
     step = splu(mass + 0.04 * implicitness * stiffness)
-    states = [np.cos(9 * points[:, 0] + 4 * points[:, 1]) + np.sin(14 * points.prod(axis=1))]
+    ripples = np.cos(9 * points[:, 0] + 4 * points[:, 1]) + np.sin(14 * points.prod(axis=1))
+    states = [ripples if start is None else start]
     for _ in times[1:]:
         states.append(step.solve((mass - 0.04 * (1 - implicitness) * stiffness) @ states[-1]))
     return times, np.array(states)
@@ -357,3 +358,13 @@ def test_finite_volume_output_by_material(tmp_path):
     (residual,) = meshio.read(tmp_path / "maps.vtu").cell_data["cell_residual"]
     assert np.isnan(residual[tags == 1]).all()
     assert np.isfinite(residual[tags == 2]).mean() > 0.7
+
+
+@pytest.mark.parametrize(("implicitness", "noise"), [(1, 0.02), (0.5, 3e-4)])
+def test_a_solvers_scheme_shows_through_noise(implicitness, noise):
+    points, cells = triangles(30)
+    times, values = solved(points, cells, 0.3, implicitness, 1.0 * (points[:, 0] < 0.3))
+    output = MeshFile(points, {"triangle": cells}, times, {"u": noisy(values, noise)})
+    assert coefficients(tonti.discover(output)) == pytest.approx(
+        {"u_t": 1, "lap(u)": -0.3}, rel=0.01
+    )
