@@ -233,16 +233,22 @@ class Mesh(CellComplex):
     def _checked_volumes(self) -> np.ndarray:
         volumes = np.ones(self.count(self.dimension))
         for block in self.parts if self.dimension else ():
-            at, weights = block.shape.quadrature(1 if block.shape.affine else 2)
-            for cells in chunks(len(block)):
-                corners = self.corners(block, cells)
-                spans = elements.tangents(block.shape, corners, at)
-                frame = Frame(spans)
-                bad = elements.degenerate(block.shape, corners, spans, frame)
-                if bad.any():
-                    raise self._degenerate(block, cells.start + int(bad.argmax()))
+            weights = block.shape.quadrature(1 if block.shape.affine else 2)[1]
+            for cells, frame in self._frames(block):
                 volumes[block.span][cells] = (weights[:, None] * frame.volume).sum(0)
         return volumes
+
+    def _frames(self, block: Block) -> Iterator[tuple[slice, Frame]]:
+        """Batches of cells with their frames at the Gauss points. Refuses a degenerate cell."""
+        at = block.shape.quadrature(1 if block.shape.affine else 2)[0]
+        for cells in chunks(len(block)):
+            corners = self.corners(block, cells)
+            spans = elements.tangents(block.shape, corners, at)
+            frame = Frame(spans)
+            bad = elements.degenerate(block.shape, corners, spans, frame)
+            if bad.any():
+                raise self._degenerate(block, cells.start + int(bad.argmax()))
+            yield cells, frame
 
     def _degenerate(self, block: Block, cell: int) -> InputError:
         name = block.shape.name

@@ -37,17 +37,15 @@ class MixedComplex(Mesh):
     def _number(self) -> tuple[list[Block], list[Faces]]:
         blocks, count = [], 0
         for name, cells in self.blocks.items():
-            blocks.append(Block(shape_named(name), cells.T.copy(), count))
+            blocks.append(Block(shape_named(name), cells.T, count))
             count += len(cells)
             repeats = (np.diff(np.sort(cells), axis=1) == 0).any(1)
             if repeats.any():
                 raise self._degenerate(blocks[-1], int(repeats.argmax()))
-        corners = np.concatenate([block.vertices.ravel() for block in blocks])
+        corners = np.concatenate([cells.ravel() for cells in self.blocks.values()])
         faces = [Faces(blocks, 0, corners, np.zeros(0, int))]
         for k in range(1, self.dimension):
-            runs = [
-                _canonical(b.vertices[list(f)], 2 * k) for b in blocks for f in b.shape.faces[k]
-            ]
+            runs = [_listed(block, k) for block in blocks]
             tuples, signs = (np.concatenate(each, axis=-1) for each in zip(*runs, strict=True))
             faces.append(Faces(blocks, k, *number_keys(tuple_keys(list(tuples))), signs))
         return blocks, [*faces, Faces(blocks, self.dimension, np.arange(count), np.arange(count))]
@@ -62,6 +60,13 @@ class MixedComplex(Mesh):
         return self._assembled(
             elements.flux_star if fluxes else elements.galerkin_star, k, material
         )
+
+
+def _listed(block: Block, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """The canonical vertices (corner, slot) and the sign in each of a block's slots."""
+    each = [_canonical(block.vertices[list(face)], 2 * k) for face in block.shape.faces[k]]
+    tuples, signs = (np.stack(arrays, -1) for arrays in zip(*each, strict=True))
+    return tuples.reshape(2 * k, -1), signs.ravel()
 
 
 def _canonical(faces: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:

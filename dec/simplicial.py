@@ -1,6 +1,7 @@
 """Simplicial complexes of any dimension, embedded or abstract."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
+from math import factorial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +10,7 @@ from scipy import sparse
 from .errors import InputError
 from .forms import Form
 from .frames import LONG_CHUNK, Frame, chunks, dot
-from .linear import diagonal
+from .linear import diagonal, index_type
 from .mesh import Cells, Mesh, Patch, table
 from .numbering import Block, Faces, number_keys
 from .shapes import simplex
@@ -79,12 +80,15 @@ class SimplicialComplex(Mesh):
             raise InputError("a complex of vertices must list each point once, in order")
         vertices, signs = _sorted_with_parity(self.cells)
         blocks = [Block(simplex(n), vertices, 0)]
-        faces, local = [Faces(blocks, 0, vertices.ravel(), np.zeros(0, int))], simplex(n).faces
+        faces, local = [Faces(blocks, 0, vertices.T.ravel(), np.zeros(0, int))], simplex(n).faces
+        room = np.empty(count * max(map(len, local)), np.int64)  # fresh pages are slow to touch
         for k in range(1, n):  # a face is its first side and its last vertex
-            keys, sides = np.empty((len(local[k]), count), np.int64), faces[-1].of(blocks[0])
-            for key, face in zip(keys, local[k], strict=True):
-                np.multiply(sides[local[k - 1].index(face[:-1])], np.int64(len(self.points)), key)
-                key += vertices[face[-1]]
+            keys, sides = room[: count * len(local[k])].reshape(count, -1), faces[-1].of(blocks[0])
+            pairs = [(local[k - 1].index(face[:-1]), face[-1]) for face in local[k]]
+            for cells in chunks(count):
+                bases = sides[:, cells] * np.int64(len(self.points))
+                for key, (side, last) in zip(keys[cells].T, pairs, strict=True):
+                    np.add(bases[side], vertices[last, cells], key)
             faces.append(Faces(blocks, k, *number_keys(keys.ravel())))
         each = np.arange(count, dtype=vertices.dtype)
         return blocks, [*faces[:n], Faces(blocks, n, each, each, signs)]
@@ -125,11 +129,35 @@ class SimplicialComplex(Mesh):
             corner[j] = np.sqrt(height * possible)
         return corners
 
+    def _checked_volumes(self) -> np.ndarray:
+        """Also keeps each cell's shares of the default stars, which need the same frames."""
+        n, (block,) = self.dimension, self.parts
+        if n == 0:
+            return super()._checked_volumes()
+        volumes = np.empty(len(block))
+        self._cotangents = np.empty((len(block), len(block.shape.faces[1])))
+        self._side_ratios = self._cotangents if n == 2 else np.empty((len(block), n + 1))
+        for cells, frame in self._frames(block):
+            volumes[cells], simplices = frame.volume[0] / factorial(n), _Simplices(frame)
+            self._cotangents[cells] = (simplices.gradient_products() * -volumes[cells]).T
+            if n != 2:
+                self._side_ratios[cells] = (simplices.side_heights() / volumes[cells]).T
+        return volumes
+
+    def _gathered(self, k: int, shares: np.ndarray, material: np.ndarray) -> np.ndarray:
+        """The sums over each k-face of its cells' `shares` (cell, face) times their material."""
+        numbers = self.faces[k].numbers
+        pointers = np.arange(0, shares.size + 1, shares.shape[1], index_type(shares.size + 1))
+        shape = self.count(k), len(shares)  # SciPy's loop is several times faster than `add.at`
+        return sparse.csc_array((shares.ravel(), numbers, pointers), shape) @ material
+
     def _barycentric_duals(self, k: int, material: np.ndarray) -> np.ndarray:
         if k:
             return super()._barycentric_duals(k, material)
-        volumes, corners = self.volumes(self.dimension), self.dimension + 1
-        return self._gathered(0, lambda cells: [volumes[cells] / corners] * corners, material)
+        shares, duals = self.volumes(self.dimension) * material, np.zeros(self.count(0))
+        for vertices in self.parts[0].vertices:
+            np.add.at(duals, vertices, shares)
+        return duals / (self.dimension + 1)
 
     def _definite_kind(self, k: int) -> str | None:
         return "galerkin" if k else None
@@ -153,40 +181,24 @@ class SimplicialComplex(Mesh):
         sides = self.d(k).indices.reshape(-1, k + 2)
         for patch in self.patches(k + 1):
             part = slice(patch.numbers[0], patch.numbers[-1] + 1)
-            cones = _Simplices(patch.corners).side_heights() * (above[part] / (self.dimension - k))
+            heights = _Simplices(Frame(patch.corners[1:] - patch.corners[0])).side_heights()
+            cones = heights * (above[part] / (self.dimension - k))
             np.add.at(ratios, sides[part].T.ravel(), cones.ravel())
         return ratios
 
-    def _cotangents(self, cells: slice) -> Iterable[np.ndarray]:
-        """Each cell's linear-element stiffness between the ends of each edge, negated."""
-        (block,), volumes = self.parts, -self.volumes(self.dimension)[cells]
-        slopes = _Simplices(self.corners(block, cells)).gradients
-        return (
-            volumes * dot(slopes[i, j - 1 :], slopes[j, j - 1 :]) for i, j in block.shape.faces[1]
-        )
-
-    def _side_ratios(self, cells: slice) -> Iterable[np.ndarray]:
-        """Each cell's part of the circumcentric star of its sides."""
-        heights = _Simplices(self.corners(self.parts[0], cells)).side_heights()
-        return heights / self.volumes(self.dimension)[cells]
-
-    def _gathered(
-        self, k: int, shares: Callable[[slice], Iterable[np.ndarray]], material: np.ndarray
-    ) -> np.ndarray:
-        """The sums over each k-face of its cells' `shares` (face, cell)."""
-        total, faces = np.zeros(self.count(k)), self.faces[k].of(self.parts[0])
-        for cells in chunks(len(material)):
-            for numbers, share in zip(faces[:, cells], shares(cells), strict=True):
-                np.add.at(total, numbers, share * material[cells])
-        return total
-
 
 class _Simplices:
-    """The barycentric coordinates of simplices with the given corners."""
+    """The barycentric coordinates of simplices, from the frames of their spokes."""
 
-    def __init__(self, corners: np.ndarray) -> None:
-        self.frame = Frame(corners[1:] - corners[0])
-        self.gradients = np.concatenate([-self.frame.inverse.sum(0)[None], self.frame.inverse])
+    def __init__(self, frame: Frame) -> None:
+        self.size = n = frame.size
+        self.spokes, inverse = frame.triangle.reshape(n, n, -1), frame.inverse.reshape(n, n, -1)
+        self.gradients = np.concatenate([-inverse.sum(0)[None], inverse])
+
+    def gradient_products(self) -> np.ndarray:
+        """For each edge, the product of the gradients that belong to its ends."""
+        slopes, edges = self.gradients, simplex(self.size).faces[1]
+        return np.array([dot(slopes[i, j - 1 :], slopes[j, j - 1 :]) for i, j in edges])
 
     def side_heights(self) -> np.ndarray:
         """The circumcentre's signed height over each side, times the cell's measure by the side's.
@@ -194,17 +206,17 @@ class _Simplices:
         The height is the opposite corner's coordinate over its gradient's length, and a side
         measures n times that length times the cell.
         """
-        halves = np.einsum("ijm,ijm->jm", self.frame.triangle, self.frame.triangle) / 2
-        centre = np.einsum("ijm,im->jm", self.frame.inverse, halves)
+        halves = np.einsum("ijm,ijm->jm", self.spokes, self.spokes) / 2
+        centre = np.einsum("ijm,im->jm", self.gradients[1:], halves)
         coordinates = np.einsum("ijm,jm->im", self.gradients, centre)
         coordinates[0] += 1
         steepness = np.einsum("ijm,ijm->im", self.gradients, self.gradients)
-        return (coordinates / (self.frame.size * steepness))[::-1]
+        return (coordinates / (self.size * steepness))[::-1]
 
 
 def _sorted_with_parity(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's vertices (corner, cell) in increasing order, and the sign of that permutation."""
-    vertices, odd = np.empty(cells.T.shape, cells.dtype), np.zeros(len(cells), bool)
+    vertices, odd = np.empty_like(cells, order="C").T, np.zeros(len(cells), bool)
     for part in chunks(len(cells), LONG_CHUNK):
         rows = list(cells[part].T.copy())
         for end in range(1, len(rows)):
@@ -212,5 +224,5 @@ def _sorted_with_parity(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
                 left, right = rows[i - 1 : i + 1]
                 odd[part] ^= left > right
                 rows[i - 1 : i + 1] = np.minimum(left, right), np.maximum(left, right)
-        vertices[:, part] = rows
+        np.stack(rows, out=vertices[:, part])
     return vertices, 1 - 2 * odd.astype(np.int8)
