@@ -56,8 +56,7 @@ class CellComplex(ABC):
         "galerkin" is the L² product of Whitney forms, positive definite on any mesh.
         "circumcentric" is diagonal, signed, and exact on constant forms. "barycentric" is diagonal
         and positive, but on a skewed mesh consistent only for k = 0 and k = n. The default is
-        positive for k = 0, and consistent except on the warped faces of solids. `weights` is a
-        material constant for each top cell.
+        positive for k = 0, and consistent. `weights` is a material constant for each top cell.
         """
         Form(k).site(self.dimension)
         if kind is not None and kind not in STAR_KINDS:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import combinations
 from math import factorial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -90,24 +91,50 @@ def galerkin_star(shape: Shape, corners: np.ndarray, k: int) -> np.ndarray:
     return np.tensordot(products, metric, 3)
 
 
+class UniformFlux(NamedTuple):
+    """How solids carry a uniform field. Cells run along the first axis."""
+
+    areas: np.ndarray
+    """The matrix (face, coordinate) from the field to its fluxes."""
+    velocity: np.ndarray
+    """A left inverse (coordinate, face), from the fluxes' first moment."""
+    twists: np.ndarray
+    """Each face's ∫ (x - centroid) nᵀ with n outwards, which is zero if the face is flat."""
+
+
+def uniform_flux(shape: Shape, corners: np.ndarray) -> UniformFlux:
+    """The areas, reconstruction and twists of solids in three coordinates."""
+    spokes, areas, arms, twists = corners - corners[0], [], [], []
+    values, shares = densities(shape, spokes)
+    # Arms from the centroid make a mixed solve's cell means accurate to second order.
+    spokes -= np.einsum("qm,qc,cxm->xm", shares / shares.sum(0), values, spokes, optimize=True)
+    for face in shape.faces[2]:
+        side, rim = shape.face_shape(2, face), spokes[list(face)]
+        at, weights = side.quadrature(2)
+        places = np.einsum("qc,cxm->xqm", side.functions(at)[0], rim)
+        normals = np.cross(*tangents(side, rim, at), axis=0) * weights[:, None]
+        shares = np.sqrt(dot(normals, normals))
+        centroid = (places * shares).sum(1) / shares.sum(0)
+        areas.append(normals.sum(1).T)
+        arms.append(centroid.T)
+        twists.append(np.einsum("xqm,yqm->mxy", places - centroid[:, None], normals))
+    outward = shape.incidence(2)[0]
+    areas, arms = np.stack(areas, 1), np.stack(arms, 2) * outward
+    moment = arms @ areas
+    outward = np.sign(np.einsum("mxx->m", moment))[:, None] * outward  # a cell may be flipped
+    twists = np.stack(twists, 1) * outward[..., None, None]
+    return UniformFlux(areas, np.linalg.solve(moment, arms), twists)
+
+
 def flux_star(shape: Shape, corners: np.ndarray, k: int) -> np.ndarray:
     """The Galerkin star on the faces of solids, with the part that is a uniform flux made exact.
 
     Mapped Raviart-Thomas forms hold uniform fields only on parallelepipeds. This is the mimetic
     construction: a consistent term, and the Galerkin product of what that leaves.
     """
-    spokes, areas, arms = corners - corners.mean(0), [], []
-    for face in shape.faces[k]:
-        side, rim = shape.face_shape(k, face), spokes[list(face)]
-        values, shares = densities(side, rim)
-        arms.append(np.einsum("qm,qc,cxm->mx", shares / shares.sum(0), values, rim))
-        turns = np.cross(rim, np.roll(rim, -1, 0), axis=1)
-        areas.append(turns.sum(0).T / 2)
-    outward = shape.incidence(k)[0]
-    areas, arms = np.stack(areas, 1), np.stack(arms, 2) * outward
-    uniform = np.linalg.solve(arms @ areas, arms)
-    rest = np.eye(len(outward)) - areas @ uniform
-    star = measure(shape, corners)[:, None, None] * uniform.mT @ uniform
+    areas, velocity, _ = uniform_flux(shape, corners)
+    rest = np.eye(len(shape.faces[k])) - areas @ velocity
+    star = measure(shape, corners)[:, None, None] * velocity.mT @ velocity
     star += rest.mT @ galerkin_star(shape, corners, k).transpose(2, 0, 1) @ rest
     return star.transpose(1, 2, 0)
 

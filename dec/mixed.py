@@ -8,6 +8,7 @@ from scipy import sparse
 
 from . import elements
 from .errors import InputError
+from .fluxes import warp_correction
 from .mesh import Mesh, table
 from .numbering import Block, Faces, number_keys, tuple_keys
 from .shapes import shape_named
@@ -31,7 +32,7 @@ class MixedComplex(Mesh):
     """Multilinear cells, with their own edges and faces: nothing is cut into simplices.
 
     The default star is barycentric for k = 0 and Galerkin above. For the faces of solids it is
-    corrected to be exact on uniform fluxes.
+    corrected to be exact on uniform fluxes, through warped faces too.
     """
 
     def _number(self) -> tuple[list[Block], list[Faces]]:
@@ -56,10 +57,11 @@ class MixedComplex(Mesh):
     def _consistent_star(self, k: int, kind: str | None, material: np.ndarray) -> sparse.csr_array:
         if kind == "circumcentric":
             raise InputError("only simplices have circumcentres: use the default or galerkin star")
-        fluxes = k == 2 and self.points.shape[1] == 3
-        return self._assembled(
-            elements.flux_star if fluxes else elements.galerkin_star, k, material
-        )
+        if k == 2 and self.points.shape[1] == 3:
+            return self._assembled(elements.flux_star, k, material) + warp_correction(
+                self, material
+            )
+        return self._assembled(elements.galerkin_star, k, material)
 
 
 def _listed(block: Block, k: int) -> tuple[np.ndarray, np.ndarray]:

@@ -147,7 +147,7 @@ class SimplicialComplex(Mesh):
     def _gathered(self, k: int, shares: np.ndarray, material: np.ndarray) -> np.ndarray:
         """The sums over each k-face of its cells' `shares` (cell, face) times their material."""
         numbers = self.faces[k].numbers
-        pointers = np.arange(0, shares.size + 1, shares.shape[1], index_type(shares.size + 1))
+        pointers = np.arange(0, shares.size + 1, shares.shape[1], dtype=index_type(shares.size))
         shape = self.count(k), len(shares)  # SciPy's loop is several times faster than `add.at`
         return sparse.csc_array((shares.ravel(), numbers, pointers), shape) @ material
 

@@ -27,9 +27,11 @@ from tonti.dec import (
     InputError,
     SimplicialComplex,
     de_rham,
+    flat,
     mesh_complex,
     to_torch,
 )
+from tonti.dec.shapes import shape_named
 
 
 def kinds(mesh):
@@ -97,6 +99,37 @@ def test_constant_forms_are_coclosed_inside_meshes_with_flat_faces(name):
             assert_close(
                 (mesh.d(k - 1).T @ mesh.star(k, kind) @ form) * ~mesh.on_boundary(k - 1), 0, 1e-8
             )
+
+
+@pytest.mark.parametrize("name", ["hexahedron", "wedge", "pyramid", "all solids"])
+def test_uniform_fluxes_pass_the_patch_test_through_warped_faces(name):
+    mesh, draw = UNIT_CUBES[name](), np.random.default_rng(0)
+    blocks = {kind: cells.copy() for kind, cells in mesh.blocks.items()}
+    for kind, cells in blocks.items():
+        cells[::2] = cells[::2, shape_named(kind).mirror]
+    for each in (mesh, mesh_complex(mesh.points, blocks)):
+        inner, flux = ~each.on_boundary(1), flat(each, [1, -2, 3], flux=True).values
+        assert_close((each.d(1).T @ each.star(2) @ flux)[inner], 0)
+        assert np.abs(each.d(1).T @ each.star(2, "galerkin") @ flux)[inner].max() > 1e-3
+        weights = 10 ** draw.uniform(-3, 3, each.count(3))
+        star = each.star(2, weights=weights)
+        assert flux @ star @ flux == pytest.approx(14 * weights @ each.volumes(3))
+        assert np.linalg.eigvalsh(star.toarray())[0] > 0
+
+
+def test_a_warped_boundary_face_disturbs_only_its_own_cell():
+    cube = box("hexahedron", 4)
+    mesh = mesh_complex(cube.points + 0.3 * cube.points.prod(1)[:, None], cube.blocks)
+    near = mesh.closure(3, abs(mesh.d(2)) @ mesh.on_boundary(2) > 0, 1)
+    flux = flat(mesh, [1, -2, 3], flux=True)
+    assert_close((mesh.d(1).T @ mesh.star(2) @ flux.values)[~near], 0)
+    assert flux.inner(flux) == pytest.approx(14 * mesh.volumes(3).sum())
+
+
+def test_flat_faces_couple_only_within_cells():
+    mesh = box("hexahedron", 3, jitter=0)
+    mesh = mesh_complex(mesh.points / (1 + mesh.points @ [[0.5], [0.3], [0.2]]), mesh.blocks)
+    assert mesh.star(2).nnz == (abs(mesh.d(2)).T @ abs(mesh.d(2))).nnz
 
 
 @pytest.mark.parametrize("name", ["quad", "hexahedron"])
