@@ -9,7 +9,7 @@ from .exchange import from_pydec, to_pydec
 from .fields import Axis, Field, Measurement
 from .forms import Form, FormType
 from .graph import Graph
-from .hodge import Decomposition, harmonic_forms, hodge_decomposition, spectrum
+from .hodge import Decomposition, harmonic_forms, hodge_decomposition, solve_laplacian, spectrum
 from .linear import to_torch
 from .mesh import Mesh
 from .mixed import MixedComplex, mesh_complex
@@ -46,6 +46,7 @@ __all__ = [
     "interpolate",
     "mesh_complex",
     "sharp",
+    "solve_laplacian",
     "solve_poisson",
     "spectrum",
     "to_pydec",

@@ -1,4 +1,4 @@
-"""Harmonic forms, the Hodge decomposition, and the spectra of Hodge Laplacians."""
+"""Harmonic forms, the Hodge decomposition, and the solves and spectra of Hodge Laplacians."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -11,10 +11,11 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 from .cochain import Cochain
 from .complex import CellComplex
-from .errors import InputError
+from .errors import FormTypeError, InputError
 from .forms import Form
 from .homology import Cohomology
 from .linear import Operator, inverse
+from .poisson import IMBALANCE
 
 
 class Decomposition(NamedTuple):
@@ -59,6 +60,67 @@ def hodge_decomposition(
         return Decomposition(0 * cochain, cochain - harmonic, harmonic, None)
     potential = space.cochain(space.potential(load), k - 1)
     return Decomposition(potential.d(), cochain - potential.d() - harmonic, harmonic, potential)
+
+
+def solve_laplacian(
+    source: Cochain,
+    dirichlet: bool = False,
+    values: Cochain | None = None,
+    codifferential: Cochain | None = None,
+    kind: str | None = None,
+) -> Cochain:
+    """The k-cochain u with (dδ + δd) u = `source` that is orthogonal to the harmonic forms.
+
+    The natural conditions make the normal parts of u and du zero on the boundary. With `dirichlet`,
+    u and δu are given on the boundary's cells instead: zero, or as the k-cochain `values` and the
+    (k-1)-cochain `codifferential` are there. The source must have no harmonic part.
+    """
+    complex, k = source.primal("the Hodge Laplacian")
+    space, n = _Space(complex, k, dirichlet, kind, None), complex.dimension
+    mass, given = space.whole_mass, _boundary_part(space, k, values, "values")
+    given_delta = _boundary_part(space, k - 1, codifferential, "codifferential")
+    below, above = space.of_degree(max(k - 1, 0)), space.of_degree(min(k + 1, n))
+    load = mass @ (source.values - complex.d(k - 1) @ given_delta if k else source.values)
+    if k < n:
+        load = load - complex.d(k).T @ (above.whole_mass @ (complex.d(k) @ given))
+    load = _balanced(space, load[space.cells(k)])
+    exact = u = np.zeros_like(load)
+    if k:  # δu is the potential of the source that has no closed part, and gives u's exact part
+        known = below.whole_mass @ given_delta - complex.d(k - 1).T @ (mass @ given)
+        known, delta, d = known[space.cells(k - 1)], space.potential(load), space.d(k - 1)
+        delta = delta - below.closed(below.mass(k - 1) @ delta + known)
+        exact = d @ space.solve(below.mass(k - 1) @ delta + known)
+        load = load - space.mass(k) @ (d @ delta)
+    if k < n:
+        u = above.solve(load)
+        u = u - space.closed(space.mass(k) @ u)
+    u = u + exact - space.harmonic @ (space.harmonic.T @ (mass @ given)[space.cells(k)])
+    return Cochain(complex, Form(k), space.cochain(u).values + given)
+
+
+def _boundary_part(space: "_Space", k: int, cochain: Cochain | None, name: str) -> np.ndarray:
+    """A k-cochain's values on the boundary, with zeros inside."""
+    if cochain is None:
+        return np.zeros(space.complex.count(k) if k >= 0 else 0)
+    if not space.dirichlet:
+        raise InputError(f"{name} can be given only with dirichlet=True")
+    if k < 0:
+        raise FormTypeError(f"a {Form(0)} has no codifferential")
+    part = Cochain(space.complex, Form(k), np.zeros(space.complex.count(k))) + cochain
+    return part.values * space.complex.on_boundary(k)
+
+
+def _balanced(space: "_Space", load: np.ndarray) -> np.ndarray:
+    """The load without the small harmonic part that discretisation leaves."""
+    basis = space.harmonic
+    amounts, sizes = basis.T @ load, np.abs(basis)
+    gross = (sizes + 1e-9 * sizes.max(initial=0)).T @ np.abs(load)
+    if np.linalg.norm(amounts) > IMBALANCE * np.linalg.norm(gross):
+        raise InputError(
+            "the source has a harmonic part, which no Laplacian gives: subtract the one that "
+            "hodge_decomposition finds"
+        )
+    return load - space.mass(space.k) @ (basis @ amounts)
 
 
 def spectrum(
@@ -120,6 +182,11 @@ class _Space:
         self.complex, self.k, self.dirichlet = complex, Form(k).site(complex.dimension), dirichlet
         self.kind, self.weights = kind, weights
 
+    def of_degree(self, k: int) -> "_Space":
+        space = _Space(self.complex, k, self.dirichlet, self.kind, self.weights)
+        space.cohomology = self.cohomology
+        return space
+
     def cells(self, k: int) -> np.ndarray:
         return np.flatnonzero(~(self.complex.on_boundary(k) & self.dirichlet))
 
@@ -157,18 +224,27 @@ class _Space:
         return Cohomology([len(self.cells(k)) for k in degrees], [self.d(k) for k in degrees[:-1]])
 
     @cached_property
-    def _gauged(self) -> tuple[np.ndarray, sparse.csr_array, Operator]:
+    def _gauged(self) -> tuple[np.ndarray, Operator]:
         """Independent columns of d, on which the normal equations are positive definite."""
         columns = np.sort(self.cohomology.lower[self.k - 1])
         d = self.d(self.k - 1)[:, columns]
-        return columns, d, inverse(d.T @ self.mass(self.k) @ d)
+        return columns, inverse(d.T @ self.mass(self.k) @ d)
 
     def potential(self, load: np.ndarray) -> np.ndarray:
         """The cochains whose coboundaries are nearest to those with `load` = mass @ values."""
-        columns, d, solver = self._gauged
-        potential = np.zeros((len(self.cells(self.k - 1)), *load.shape[1:]), load.dtype)
-        potential[columns] = solver @ (d.T @ load)
+        return self.solve(self.d(self.k - 1).T @ load)
+
+    def solve(self, load: np.ndarray) -> np.ndarray:
+        """The (k-1)-cochains α, zero on a spanning tree, with dᵀ mass d α = `load`."""
+        columns, solver = self._gauged
+        potential = np.zeros_like(load)
+        potential[columns] = solver @ load[columns]
         return potential
+
+    def closed(self, load: np.ndarray) -> np.ndarray:
+        """The exact plus the harmonic part of the cochain with `load` = mass @ values."""
+        harmonic = self.harmonic @ (self.harmonic.T @ load)
+        return harmonic + self.d(self.k - 1) @ self.potential(load) if self.k else harmonic
 
     @cached_property
     def harmonic(self) -> np.ndarray:

@@ -12,7 +12,7 @@ from .errors import InputError
 from .forms import Form
 from .linear import diagonal, inverse
 
-_IMBALANCE = 0.1
+IMBALANCE = 0.1
 """The share of the sources that may be left unbalanced by discretisation."""
 
 
@@ -51,7 +51,7 @@ def solve_poisson(
         totals = np.bincount(pieces, masses)
         return (floating * np.bincount(pieces, amounts) / np.where(totals > 0, totals, 1))[pieces]
 
-    if (np.abs(spread(load)) > _IMBALANCE * spread(np.abs(load))).any():
+    if (np.abs(spread(load)) > IMBALANCE * spread(np.abs(load))).any():
         raise InputError(
             "source and inflow do not balance, and no vertex is fixed to take the rest"
         )

@@ -1,3 +1,5 @@
+from itertools import combinations, product
+
 import numpy as np
 import pytest
 from dec_meshes import (
@@ -17,6 +19,7 @@ from scipy.sparse.linalg import spsolve
 
 from tonti.dec import (
     CubicalComplex,
+    FormTypeError,
     Graph,
     InputError,
     de_rham,
@@ -25,6 +28,7 @@ from tonti.dec import (
     hodge_decomposition,
     mesh_complex,
     sharp,
+    solve_laplacian,
     solve_poisson,
     spectrum,
 )
@@ -81,8 +85,13 @@ def test_darcy_flow_through_two_layers(name):
     assert_close(velocity - 1.8 * np.eye(mesh.dimension)[0], 0)  # the harmonic mean of 1 and 9
 
 
-@pytest.mark.parametrize("name", ["triangle", "tetra"])
-@pytest.mark.parametrize("kind", ["galerkin", "circumcentric"])
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        *product(["triangle", "tetra"], ["galerkin", "circumcentric"]),
+        *product(["quad", "hexahedron", "wedge", "pyramid"], [None]),
+    ],
+)
 def test_mixed_darcy_flow_gives_the_exact_uniform_flux(name, kind):
     mesh = box(name, 3).oriented()
     n = mesh.dimension
@@ -92,6 +101,55 @@ def test_mixed_darcy_flow_gives_the_exact_uniform_flux(name, kind):
     given = exact * ~inner
     flux = spsolve(system.tocsc(), -np.r_[(star @ given)[inner], d @ given])[: inner.sum()]
     assert_close(flux, exact[inner], 1e-8)
+
+
+def standing_wave(n, k, dirichlet):
+    """A k-form on the unit cube with Δu = nπ²u. Its normal or tangential parts end at zero."""
+
+    def form(x):
+        sines = [[(i in axes) != dirichlet for i in range(n)] for axes in combinations(range(n), k)]
+        waves = np.where(sines, np.sin(np.pi * x[:, None]), np.cos(np.pi * x[:, None]))
+        return waves.prod(2) * np.arange(1, len(sines) + 1) ** 2
+
+    return form
+
+
+@pytest.mark.parametrize("name", ["triangle", "quad", "grid", "tetra", "hexahedron"])
+@pytest.mark.parametrize("dirichlet", [False, True])
+def test_the_hodge_laplacian_is_solved_in_every_degree(name, dirichlet):
+    make, sizes = FAMILIES[name]
+    meshes = [make(size) for size in sizes]
+    n = meshes[0].dimension
+    for k in range(n + 1):
+        errors = []
+        for mesh in meshes:
+            exact = de_rham(mesh, k, standing_wave(n, k, dirichlet))
+            errors.append(norm(solve_laplacian(n * np.pi**2 * exact, dirichlet) - exact))
+        assert order(sizes, errors) > (1 if k else 2) - 0.3
+
+
+def test_boundary_values_drive_a_vector_laplacian():
+    def field(p):  # its divergence is 3 exp(x) cos(y), and both components are harmonic
+        return np.exp(p[:, :1]) * np.c_[np.cos(p[:, 1]), 2 * np.sin(p[:, 1])]
+
+    sizes, errors = [8, 16, 32], []
+    for mesh in (box("triangle", size) for size in sizes):
+        exact, delta = flat(mesh, field), de_rham(mesh, 0, -3 * field(mesh.points)[:, 0])
+        errors.append(norm(solve_laplacian(0 * exact, True, exact, delta) - exact))
+    assert order(sizes, errors) > 0.9
+
+
+@pytest.mark.parametrize("name", WITH_BETTI)
+def test_the_solve_undoes_the_laplacian_but_for_harmonic_forms(name):
+    mesh = WITH_BETTI[name][0]()
+    for k in range(mesh.dimension + 1):
+        form = random_cochain(mesh, k)
+        expected = form - hodge_decomposition(form).harmonic
+        assert_close(solve_laplacian(form.laplacian()).values, expected.values, 1e-7)
+        delta = form.codifferential() if k else None
+        expected = form - hodge_decomposition(form, dirichlet=True).harmonic
+        found = solve_laplacian(form.laplacian(), True, form, delta)
+        assert_close(found.values, expected.values, 1e-7)
 
 
 def test_a_wheatstone_bridge():
@@ -208,3 +266,11 @@ def test_ill_posed_problems_are_refused():
         spectrum(mesh, 0, 17)
     with pytest.raises(InputError, match="not positive"):
         harmonic_forms(mesh, 1, kind="circumcentric")
+    ring = torus(6)
+    with pytest.raises(InputError, match="harmonic part"):
+        solve_laplacian(harmonic_forms(ring, 1)[0])
+    flow = random_cochain(mesh, 1)
+    with pytest.raises(InputError, match="only with dirichlet"):
+        solve_laplacian(flow, values=flow)
+    with pytest.raises(FormTypeError, match="primal 0-form and a primal 1-form"):
+        solve_laplacian(flow, True, codifferential=flow)
