@@ -80,6 +80,9 @@ def wedge(left: Cochain, right: Cochain) -> Cochain:
         raise FormTypeError(f"{types} have no wedge in {complex.dimension} dimensions")
     if j + k == 0:
         return Cochain(complex, Form(0), left.values * right.values)
+    if j + k == 1:  # a 0-form is linear along each edge of any complex, graphs included
+        scalar, along = (left, right) if j == 0 else (right, left)
+        return Cochain(complex, Form(1), (complex.corner_means(1) @ scalar.values) * along.values)
     return Cochain(complex, Form(j + k), _forms(complex).wedge(j, left.values, k, right.values))
 
 
@@ -117,7 +120,10 @@ def _forms(complex: CellComplex) -> MeshForms | GridForms:
         return MeshForms(complex)
     if isinstance(complex, CubicalComplex):
         return GridForms(complex)
-    raise InputError(f"a {type(complex).__name__} has no smooth forms: use a mesh or a grid")
+    raise InputError(
+        f"a {type(complex).__name__} has no coordinates in which to give a field: give a Cochain "
+        "its values directly, or use a mesh or a grid"
+    )
 
 
 def _vector_degree(complex: CellComplex, flux: bool) -> int:

@@ -46,6 +46,11 @@ class Graph(CellComplex):
             return np.zeros(len(self.edges), bool)
         return np.bincount(self.edges.ravel(), minlength=self._nodes) == 1  # a loop counts twice
 
+    def corner_means(self, k: int) -> sparse.csr_array:
+        if Form(k).site(1):  # d does not know where a loop is attached
+            return (self._at_end(0) + self._at_end(1)) / 2
+        return super().corner_means(k)
+
     def cycle_basis(self) -> sparse.csr_array:
         """Signed rows (cycle, edge): each edge outside a breadth-first forest, closed within it."""
         depths, branches = self._forest()
@@ -81,8 +86,8 @@ class Graph(CellComplex):
         weights = 1 if material is None else material
         if k == 1:
             return diagonal(weights / self._lengths)
-        amounts, both = weights * self._lengths, self._at_end(0) + self._at_end(1)
-        lumped = diagonal(both.T @ amounts / 2)
+        amounts = weights * self._lengths
+        lumped = diagonal(self.corner_means(1).T @ amounts)
         if kind == "galerkin":
             return lumped - self.d(0).T @ diagonal(amounts / 6) @ self.d(0)
         return lumped

@@ -11,8 +11,11 @@ from dec_meshes import (
 )
 
 from tonti.dec import (
+    Cochain,
     CubicalComplex,
+    Form,
     FormTypeError,
+    Graph,
     InputError,
     de_rham,
     flat,
@@ -102,6 +105,24 @@ def test_wedge_is_graded_commutative_and_obeys_leibniz(name):
                 expected = wedge(a.d(), b) + (-1) ** j * wedge(a, b.d())
                 assert_close(wedge(a, b).d().values, expected.values)
         assert_close(wedge(de_rham(space, 0, 1), a).values, a.values)
+
+
+def test_a_graph_has_wedges_but_no_fields():
+    graph = Graph([[0, 1], [1, 0], [1, 2], [2, 2]])
+    u, v = Cochain(graph, Form(0), [1, 3, 7]), random_cochain(graph, 0)
+    flow = Cochain(graph, Form(1), [1, 2, 3, 4])
+    assert_close(wedge(u, flow).values, [2, 4, 15, 28])
+    assert_close(wedge(u, v).d().values, (wedge(u.d(), v) + wedge(u, v.d())).values)
+    with pytest.raises(FormTypeError, match="no wedge in 1 dimension"):
+        wedge(flow, flow)
+    for needs_coordinates in (
+        lambda: de_rham(graph, 0, 1),
+        lambda: flat(graph, [1]),
+        lambda: sharp(flow),
+        lambda: interpolate(u, [[0]]),
+    ):
+        with pytest.raises(InputError, match="a Graph has no coordinates"):
+            needs_coordinates()
 
 
 @pytest.mark.parametrize("name", SOLIDS)
