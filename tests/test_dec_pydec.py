@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from dec_meshes import assert_close, box, random_cochain
+from dec_meshes import EVERY, assert_close, box, random_cochain
 from scipy.spatial import ConvexHull
 
 from tonti.dec import InputError, SimplicialComplex, from_pydec, to_pydec
@@ -41,6 +41,18 @@ def test_operators_match_pydec_on_well_centred_meshes(pydec, name):
         assert_close(mesh.star(k, "circumcentric"), theirs[k].star)
         if k < mesh.dimension:
             assert_close(mesh.d(k), theirs[k].d)
+
+
+@pytest.mark.parametrize("name", ["sphere", "delaunay2", "delaunay3", "delaunay4"])
+def test_galerkin_stars_match_pydec_on_any_mesh(pydec, monkeypatch, name):
+    # Under NumPy 2.4 PyDEC needs its 1 x 1 products as numbers.
+    monkeypatch.setattr("pydec.fem.innerproduct.inner", lambda a, b: np.inner(a, b).squeeze())
+    given = EVERY[name]()
+    # A spare coordinate keeps it from taking the volumes of flipped cells as negative.
+    mesh = SimplicialComplex(np.pad(given.points, [(0, 0), (0, 1)]), given.cells)
+    theirs = to_pydec(mesh)
+    for k in range(mesh.dimension + 1):
+        assert_close(mesh.star(k, "galerkin"), pydec.whitney_innerproduct(theirs, k), 1e-8)
 
 
 @pytest.mark.parametrize("name", ["surface", "solid"])
