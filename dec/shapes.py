@@ -1,7 +1,7 @@
 """Reference cells: their faces, shape functions and quadrature rules."""
 
 from abc import ABC, abstractmethod
-from functools import cache
+from functools import cache, cached_property
 from itertools import combinations, product
 from math import factorial
 
@@ -57,6 +57,14 @@ class Shape(ABC):
                 for a in self.faces[k + 1]
             ]
         )
+
+    @cached_property
+    def facets(self) -> list[Face]:
+        """The sides, with their corners in the order that the cell's orientation induces."""
+        if self.dimension == 0:
+            return []
+        signed = zip(self.faces[-2], self.incidence(self.dimension - 1)[0], strict=True)
+        return [side if sign > 0 else (*side[1::-1], *side[2:]) for side, sign in signed]
 
     def face_shape(self, k: int, face: Face) -> "Shape":
         """The shape of one k-face."""
@@ -165,13 +173,14 @@ WEDGE = CollapsedCube(
 PYRAMID = CollapsedCube(
     "pyramid", (0, 1, 2, 3, 4, 4, 4, 4), [(0, 3, 2, 1), (0, 1, 4), (1, 2, 4), (2, 3, 4), (3, 0, 4)]
 )
-_NAMED = {s.name: s for s in (*map(simplex, range(4)), QUAD, HEXAHEDRON, WEDGE, PYRAMID)}
+SHAPES = {s.name: s for s in (*map(simplex, range(4)), QUAD, HEXAHEDRON, WEDGE, PYRAMID)}
+"""The linear cells, under meshio's names and with its order of corners."""
 
 
 def shape_named(name: str) -> Shape:
     """The shape of one of meshio's linear cell types, or of "simplex4" and above."""
-    if name in _NAMED:
-        return _NAMED[name]
+    if name in SHAPES:
+        return SHAPES[name]
     if name.startswith("simplex") and name[7:].isdigit():
         return simplex(int(name[7:]))
-    raise InputError(f"unknown cell type {name!r}; the linear types are {', '.join(_NAMED)}")
+    raise InputError(f"unknown cell type {name!r}; the linear types are {', '.join(SHAPES)}")

@@ -126,3 +126,36 @@ def pvd(path, entries):
     rows = "".join(f'<DataSet timestep="{time}" file="{name}"/>' for time, name in entries)
     path.write_text(f'<VTKFile type="Collection"><Collection>{rows}</Collection></VTKFile>')
     return path
+
+
+def vtkhdf(path, parts, times, timed):
+    """Partitions (points, triangles) that are stored once, with the fields u and c at each time."""
+    points, cells = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    middles, steps = np.concatenate([p[c].mean(axis=1) for p, c in parts]), np.arange(len(times))
+    arrays = {
+        "NumberOfPoints": [len(p) for p, _ in parts],
+        "NumberOfCells": [len(c) for _, c in parts],
+        "NumberOfConnectivityIds": [c.size for _, c in parts],
+        "Points": points,
+        "Connectivity": cells.ravel(),
+        "Offsets": np.concatenate([3 * np.arange(len(c) + 1) for _, c in parts]),
+        "Types": np.full(len(cells), 5, np.uint8),
+        "PointData/u": wave(points, times).ravel(),
+        "CellData/c": wave(middles, times).ravel(),
+    }
+    history = {
+        "Values": times,
+        "NumberOfParts": 0 * steps + len(parts),
+        **dict.fromkeys(("PartOffsets", "PointOffsets"), 0 * steps),
+        **dict.fromkeys(("CellOffsets", "ConnectivityIdOffsets"), 0 * steps[:, None]),
+        "PointDataOffsets/u": steps * len(points),
+        "CellDataOffsets/c": steps * len(cells),
+    }
+    with h5py.File(path, "w") as file:
+        root = file.create_group("VTKHDF")
+        root.attrs.update(Version=[2, 0], Type=np.bytes_("UnstructuredGrid"))
+        root.update(arrays)
+        if timed:
+            root.create_group("Steps").update(history)
+            root["Steps"].attrs["NSteps"] = len(times)
+    return path

@@ -26,15 +26,19 @@ from mesh_writers import (
     plate,
     pvd,
     topology,
+    vtkhdf,
     wave,
     xdmf,
 )
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import netcdf_file
+from vtkmodules.vtkIOXML import vtkXMLUnstructuredGridWriter
 
 from tonti.dec import InputError, mesh_complex
 from tonti.meshes.formats import from_object, read_mesh
 from tonti.meshes.formats.isolation import isolated
+from tonti.meshes.formats.vtk import read_vtk_xml
+from tonti.meshes.formats.vtu import read_plain_vtu
 
 SAMPLES = Path(__file__).parent / "meshes"
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
@@ -498,3 +502,56 @@ def test_exodus_continuation_files_are_named_or_read(tmp_path):
         file.variables["time_whole"][:] += 1
     assert "left out the steps in 1 continuation file" in read_mesh(paths[0]).notes
     assert_array_equal(read_mesh(paths).times, np.r_[TIMES, TIMES + 1])
+
+
+@pytest.mark.parametrize("mode", ["Ascii", "Binary", "Appended", "Raw"])
+@pytest.mark.parametrize("compressor", ["None", "ZLib", "LZMA", "LZ4"])
+@pytest.mark.parametrize(("order", "header"), [("Little", 32), ("Little", 64), ("Big", 64)])
+def test_vtu_encodings_are_parsed_as_vtk_parses_them(tmp_path, mode, compressor, order, header):
+    cells = [4, 0, 1, 5, 4, 3, 1, 2, 6, 4, 2, 3, 7, 6, 3, 1, 6, 5]
+    dataset = pv.UnstructuredGrid(cells, [9, 5, 9, 5], POINTS.astype("f4"))
+    dataset.point_data["v"] = np.random.default_rng(0).random((dataset.n_points, 3))
+    dataset.cell_data["n"] = np.arange(dataset.n_cells, dtype=np.int16) - 9
+    dataset.field_data.update({"TimeValue": [0.1], "tag names": ["1 steel", "2 hot air"]})
+    writer, path = vtkXMLUnstructuredGridWriter(), tmp_path / "a.vtu"
+    for setting in (
+        f"DataModeTo{mode.replace('Raw', 'Appended')}",
+        f"CompressorTypeTo{compressor}",
+        f"ByteOrderTo{order}Endian",
+        f"HeaderTypeToUInt{header}",
+    ):
+        getattr(writer, f"Set{setting}")()
+    writer.SetEncodeAppendedData(mode != "Raw")
+    writer.SetBlockSize(64)
+    writer.SetInputData(dataset)
+    writer.SetFileName(str(path))
+    writer.Write()
+    ours, theirs = read_plain_vtu(path), isolated(read_vtk_xml)(path)
+    if compressor == "LZ4" and mode != "Ascii":
+        assert ours is None
+    else:
+        np.testing.assert_equal(vars(ours), vars(theirs))
+    assert read_mesh(path).times.tolist() == [0.1]
+
+
+def test_a_series_notices_one_changed_cell_or_point(tmp_path):
+    turned, moved = CELLS.copy(), POINTS.copy()
+    turned[-1], moved[-1, 0] = turned[-1, ::-1], 3.5
+    for points, cells, change in ((POINTS, turned, "changes"), (moved, CELLS, "moves")):
+        for step, mesh in enumerate([(POINTS, CELLS), (POINTS, CELLS), (points, cells)]):
+            grid(*mesh, step).save(tmp_path / f"u_{step}.vtu")
+        with pytest.raises(InputError, match=f"the mesh {change} at t = 2"):
+            read_mesh(tmp_path)
+
+
+@pytest.mark.parametrize("timed", [False, True])
+def test_vtkhdf_with_steps_and_partitions(tmp_path, timed):
+    times = TIMES if timed else np.zeros(1)
+    mesh = read_mesh(vtkhdf(tmp_path / "a.vtkhdf", [plate(), plate(x0=3)], times, timed))
+    assert (len(mesh.points), measure(mesh)) == (21, pytest.approx(12))
+    assert mesh.times.tolist() == times.tolist() * timed
+    assert_allclose(mesh.point_fields["u"], wave(mesh.points, times), rtol=1e-14)
+    assert_allclose(mesh.cell_fields["c"], wave(centres(mesh), times), rtol=1e-14)
+    (tmp_path / "cut.vtkhdf").write_bytes((tmp_path / "a.vtkhdf").read_bytes()[:3000])
+    with pytest.raises(InputError, match="damaged or incomplete"):
+        read_mesh(tmp_path / "cut.vtkhdf")

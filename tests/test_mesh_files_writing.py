@@ -1,5 +1,7 @@
 """Written files come back unchanged, and VTK's own readers open them."""
 
+import json
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -84,6 +86,48 @@ def test_vtk_opens_every_step(tmp_path, name, suffix):
     assert sum(np.abs(sizes[key]).sum() for key in ("Length", "Area", "Volume")) == pytest.approx(
         measure(mesh)
     )
+
+
+IN_PARAVIEW = """
+import json, sys
+from paraview import simple
+from vtkmodules.util.numpy_support import vtk_to_numpy
+
+name, path = sys.argv[1:]
+reader, steps = getattr(simple, name)(), []
+reader.SetPropertyWithName("FileNames" if name == "XDMFReader" else "FileName", path)
+reader.UpdatePipelineInformation()
+for time in reader.TimestepValues:
+    reader.UpdatePipeline(time)
+    grid = reader.GetClientSideObject().GetOutputDataObject(0)
+    arrays = [data.GetArray(n) for data in (grid.GetPointData(), grid.GetCellData())
+              for n in range(data.GetNumberOfArrays())]
+    steps.append([time, {a.GetName(): vtk_to_numpy(a).ravel().tolist() for a in arrays}])
+print(json.dumps(steps))
+"""
+
+
+@pytest.mark.skipif(not shutil.which("pvpython"), reason="ParaView is not installed")
+@pytest.mark.parametrize(
+    ("reader", "suffix"),
+    [
+        ("XMLUnstructuredGridReader", ".vtu"),
+        ("PVDReader", ".pvd"),
+        *((reader, ".xdmf") for reader in ("XDMFReader", "Xdmf3ReaderS", "Xdmf3ReaderT")),
+    ],
+)
+def test_paraview_opens_every_step_and_field(tmp_path, reader, suffix):
+    mesh, path = result("solids", TIMES), tmp_path / f"a{suffix}"
+    mesh.point_fields["stress"] = np.random.default_rng(0).random((3, len(mesh.points), 3, 3))
+    write_mesh(path, mesh)
+    (tmp_path / "open.py").write_text(IN_PARAVIEW)
+    output = subprocess.check_output(["pvpython", tmp_path / "open.py", reader, path])
+    times, steps = zip(*json.loads(output), strict=True)
+    assert_allclose(times, range(3) if suffix == ".vtu" else TIMES)
+    for step, found in enumerate(steps):
+        assert_array_equal(found["material"], mesh.tags)
+        for name, values in (mesh.point_fields | mesh.cell_fields).items():
+            assert_array_equal(found[name], values[step % len(values)].ravel())
 
 
 def test_plane_vectors_get_a_third_component(tmp_path):

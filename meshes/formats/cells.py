@@ -1,57 +1,42 @@
-"""The kinds of cell: their corners in meshio's order, and their numbers in VTK and XDMF."""
+"""The kinds of cell in files: the linear shapes, chains of them, and their numbers in formats."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
+from ...dec.shapes import SHAPES
 from .model import Cells
 
-
-class Kind(NamedTuple):
-    """`facets` run anticlockwise seen from outside. `mirror` reverses the orientation."""
-
-    dimension: int
-    facets: tuple[tuple[int, ...], ...]
-    mirror: tuple[int, ...]
-    vtk: int
-    xdmf: int
-
-    @property
-    def corners(self) -> int:
-        return len(self.mirror)
-
-
-KINDS = {
-    "vertex": Kind(0, (), (0,), 1, 1),
-    "line": Kind(1, ((0,), (1,)), (1, 0), 3, 2),
-    "triangle": Kind(2, ((0, 1), (1, 2), (2, 0)), (0, 2, 1), 5, 4),
-    "quad": Kind(2, ((0, 1), (1, 2), (2, 3), (3, 0)), (0, 3, 2, 1), 9, 5),
-    "tetra": Kind(3, ((0, 2, 1), (0, 1, 3), (1, 2, 3), (2, 0, 3)), (0, 2, 1, 3), 10, 6),
-    "pyramid": Kind(
-        3, ((0, 3, 2, 1), (0, 1, 4), (1, 2, 4), (2, 3, 4), (3, 0, 4)), (0, 3, 2, 1, 4), 14, 7
-    ),
-    "wedge": Kind(
-        3,
-        ((0, 2, 1), (3, 4, 5), (0, 1, 4, 3), (1, 2, 5, 4), (2, 0, 3, 5)),
-        (0, 2, 1, 3, 5, 4),
-        13,
-        8,
-    ),
-    "hexahedron": Kind(
-        3,
-        ((0, 3, 2, 1), (4, 5, 6, 7), (0, 1, 5, 4), (1, 2, 6, 5), (2, 3, 7, 6), (3, 0, 4, 7)),
-        (0, 3, 2, 1, 4, 7, 6, 5),
-        12,
-        9,
-    ),
+# The linear cell comes first. Quadratic, Lagrange and Bézier cells all list their corners first.
+VTK_CODES = {
+    "vertex": (1, 0, 2),
+    "line": (3, 21, 35, 68, 75),
+    "polyline": (4,),
+    "triangle": (5, 22, 34, 69, 76),
+    "strip": (6,),
+    "polygon": (7,),
+    "quad": (9, 8, 23, 28, 30, 70, 77),
+    "tetra": (10, 24, 71, 78),
+    "hexahedron": (12, 11, 25, 29, 33, 72, 79),
+    "wedge": (13, 26, 31, 32, 73, 80),
+    "pyramid": (14, 27, 37, 74, 81),
 }
-# Kinds with any number of corners, which cleaning splits into the kinds above.
+XDMF_CODES = {
+    "vertex": 1,
+    "line": 2,
+    "triangle": 4,
+    "quad": 5,
+    "tetra": 6,
+    "pyramid": 7,
+    "wedge": 8,
+    "hexahedron": 9,
+}
+# Kinds with any number of corners, which cleaning splits into linear shapes.
 CHAINS = {"polyline": 1, "polygon": 2, "strip": 2}
 
 
 def dimension_of(kind: str) -> int:
-    return CHAINS[kind] if kind in CHAINS else KINDS[kind].dimension
+    return CHAINS[kind] if kind in CHAINS else SHAPES[kind].dimension
 
 
 def spans(cells: Cells) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
@@ -82,4 +67,4 @@ def lattice_cells(shape: tuple[int, ...]) -> Cells:
     first = numbers[(slice(-1),) * numbers.ndim].ravel()
     x, y, z = [*(stride // numbers.itemsize for stride in numbers.strides[::-1]), 0, 0, 0][:3]
     steps = np.array([0, x, x + y, y, z, x + z, x + y + z, y + z])
-    return [(kind, first[:, None] + steps[: KINDS[kind].corners])]
+    return [(kind, first[:, None] + steps[: SHAPES[kind].corners])]

@@ -8,8 +8,9 @@ import numpy as np
 
 from ...dec import InputError
 from ...dec.numbering import number_sets
+from ...dec.shapes import SHAPES
 from .assembly import check, series
-from .cells import KINDS, dimension_of, spans
+from .cells import dimension_of, spans
 from .linear import Block, linear_cells, uncollapsed
 from .model import POINT_IDS, TAGS, Fields, MeshFile, Piece, counted
 from .orientation import orient
@@ -173,7 +174,7 @@ def _first_known(values: np.ndarray, kept: np.ndarray, groups: np.ndarray) -> np
 
 
 def _drop_constant_axes(piece: Piece) -> None:
-    dimension = KINDS[piece.cells[0][0]].dimension
+    dimension = SHAPES[piece.cells[0][0]].dimension
     if piece.points.shape[1] < dimension:
         raise InputError(f"it has {dimension}-D cells on {piece.points.shape[1]}-D points")
     extents = np.ptp(piece.points, axis=0)

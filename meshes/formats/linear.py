@@ -6,8 +6,8 @@ from itertools import permutations
 import numpy as np
 
 from ...dec import InputError
+from ...dec.shapes import SHAPES
 from .assembly import padded
-from .cells import KINDS
 
 Block = tuple[str, np.ndarray, np.ndarray]
 
@@ -17,10 +17,10 @@ def linear_cells(points: np.ndarray, block: Block, notes: list[str]) -> Iterator
     size = nodes.shape[1]
     if kind in ("polygon", "strip"):
         kind = {3: "triangle", 4: "quad" if kind == "polygon" else kind}.get(size, kind)
-    if size < (KINDS[kind].corners if kind in KINDS else 2 if kind == "polyline" else 3):
+    if size < (SHAPES[kind].corners if kind in SHAPES else 2 if kind == "polyline" else 3):
         raise InputError(f"a {kind} is degenerate or incomplete: it has only {size} corners")
-    if kind in KINDS:
-        yield kind, nodes[:, : KINDS[kind].corners], numbers
+    if kind in SHAPES:
+        yield kind, nodes[:, : SHAPES[kind].corners], numbers
     elif kind == "polyline":
         yield "line", _windows(nodes, 2).reshape(-1, 2), np.repeat(numbers, size - 1)
     elif kind == "strip":
@@ -71,7 +71,7 @@ def uncollapsed(block: Block, notes: list[str]) -> Iterator[Block]:
     first_uses = (nodes[:, :, None] == nodes[:, None, :]).argmax(axis=2)
     for pattern in np.unique(first_uses, axis=0):
         chosen = (first_uses == pattern).all(axis=1)
-        if len(set(pattern)) <= KINDS[kind].dimension:
+        if len(set(pattern)) <= SHAPES[kind].dimension:
             notes.append("removed cells whose repeated corners leave them no extent")
             continue
         simpler, corners = _simpler(kind, pattern.tolist())
@@ -81,10 +81,10 @@ def uncollapsed(block: Block, notes: list[str]) -> Iterator[Block]:
 
 def _simpler(kind: str, pattern: list[int]) -> tuple[str, list[int]]:
     """The kind, and the order of corners, whose facets are those left after the collapse."""
-    dimension = KINDS[kind].dimension
-    rings = [list(dict.fromkeys(pattern[corner] for corner in f)) for f in KINDS[kind].facets]
+    dimension = SHAPES[kind].dimension
+    rings = [list(dict.fromkeys(pattern[corner] for corner in f)) for f in SHAPES[kind].facets]
     left = {frozenset(ring) for ring in rings if len(ring) >= dimension}
-    for name, simpler in KINDS.items():
+    for name, simpler in SHAPES.items():
         if (simpler.dimension, simpler.corners) != (dimension, len(set(pattern))):
             continue
         for corners in permutations(dict.fromkeys(pattern)):

@@ -2,30 +2,17 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...dec import InputError
+from ...dec.shapes import SHAPES
 from .assembly import combine, tag_by_sets
-from .cells import KINDS, lattice_cells, ragged_blocks, spans
+from .cells import VTK_CODES, lattice_cells, ragged_blocks, spans
 from .model import POINT_IDS, Cells, Fields, Piece
 
-# Quadratic, Lagrange and Bézier cells all list their corners first.
-_VTK_CODES = {
-    "vertex": (0, 1, 2),
-    "line": (3, 21, 35, 68, 75),
-    "polyline": (4,),
-    "triangle": (5, 22, 34, 69, 76),
-    "strip": (6,),
-    "polygon": (7,),
-    "quad": (8, 9, 23, 28, 30, 70, 77),
-    "tetra": (10, 24, 71, 78),
-    "hexahedron": (11, 12, 25, 29, 33, 72, 79),
-    "wedge": (13, 26, 31, 32, 73, 80),
-    "pyramid": (14, 27, 37, 74, 81),
-}
-_VTK_KINDS = {code: kind for kind, codes in _VTK_CODES.items() for code in codes}
+_VTK_KINDS = {code: kind for kind, codes in VTK_CODES.items() for code in codes}
 # Pixels and voxels list their corners by coordinate, not around the cell.
 _VTK_ORDERS = {8: [0, 1, 3, 2], 11: [0, 1, 3, 2, 4, 5, 7, 6]}
 _LAGRANGE = {"curve": "line", "quadrilateral": "quad", "tetrahedron": "tetra"}
@@ -56,7 +43,7 @@ def from_meshio(mesh: Any) -> Piece:
 def _meshio_block(block: Any) -> tuple[str, np.ndarray]:
     name = re.sub(r"^vtk_lagrange_|\d+$", "", block.type.lower())
     kind = _LAGRANGE.get(name, name)
-    if kind not in KINDS and kind != "polygon":
+    if kind not in SHAPES and kind != "polygon":
         raise InputError(f"{name} cells are not supported")
     nodes = np.asarray(block.data, np.int64)
     return kind, nodes if len(nodes) else np.empty((0, 1), np.int64)
@@ -85,6 +72,14 @@ def _numeric(arrays: Iterable[tuple[str, Any]], notes: list[str]) -> Fields:
     return fields
 
 
+class Grid(NamedTuple):
+    """A VTK dataset's points and cells, and its own number for each cell."""
+
+    points: np.ndarray
+    cells: Cells
+    order: np.ndarray
+
+
 def from_pyvista(dataset: Any) -> Piece:
     import pyvista
 
@@ -93,19 +88,24 @@ def from_pyvista(dataset: Any) -> Piece:
         return combine([from_pyvista(block) for block in dataset if block is not None])
     if not dataset.n_points:
         return Piece(np.empty((0, 3)), [])
-    cells, order = _vtk_cells(dataset)
-    piece = Piece(np.array(dataset.points, float), cells)
-    piece.point_fields = _numeric(dataset.point_data.items(), piece.notes)
-    on_cells = ((name, np.asarray(values)[order]) for name, values in dataset.cell_data.items())
+    grid = Grid(np.array(dataset.points, float), *_cells_of(dataset))
+    return vtk_piece(grid, dataset.point_data, dataset.cell_data, dataset.field_data)
+
+
+def vtk_piece(grid: Grid, point_data: Any, cell_data: Any, field_data: Any) -> Piece:
+    """A grid with VTK's three mappings of names to arrays."""
+    piece = Piece(grid.points, grid.cells)
+    piece.point_fields = _numeric(point_data.items(), piece.notes)
+    on_cells = ((name, np.asarray(values)[grid.order]) for name, values in cell_data.items())
     piece.cell_fields = _numeric(on_cells, piece.notes)
     for name in list(piece.point_fields):
         if re.fullmatch(r"(vtk)?global_?(node|point)?_?ids?", name, re.IGNORECASE):
             piece.point_fields[POINT_IDS] = piece.point_fields.pop(name)
-    _add_field_data(piece, dataset.field_data)
+    _add_field_data(piece, field_data)
     return piece
 
 
-def _vtk_cells(dataset: Any) -> tuple[Cells, np.ndarray]:
+def _cells_of(dataset: Any) -> tuple[Cells, np.ndarray]:
     """The cells, and the dataset's number for each."""
     import pyvista
     from vtkmodules.util.numpy_support import vtk_to_numpy
@@ -124,12 +124,19 @@ def _vtk_cells(dataset: Any) -> tuple[Cells, np.ndarray]:
         arrays, codes = [dataset.GetCells()], np.asarray(dataset.celltypes)
     sizes = np.concatenate([np.diff(vtk_to_numpy(a.GetOffsetsArray())) for a in arrays], dtype=int)
     flat = np.concatenate([vtk_to_numpy(a.GetConnectivityArray()) for a in arrays], dtype=int)
+    return vtk_cells(codes, sizes, flat)
+
+
+def vtk_cells(codes: np.ndarray, sizes: np.ndarray, flat: np.ndarray) -> tuple[Cells, np.ndarray]:
+    """Cells of VTK's types that are stored end to end, and the stored number of each."""
     if len(codes) != len(sizes) or sizes.min() < 0 or sizes.sum() != len(flat):
         raise InputError("it is damaged or incomplete: its lists of cells do not agree")
     blocks, order = ragged_blocks(codes, np.cumsum(sizes) - sizes, sizes, flat)
     for code, _ in blocks:
         if code not in _VTK_KINDS:
-            raise InputError(f"{pyvista.CellType(code).name.lower()} cells are not supported")
+            from pyvista import CellType
+
+            raise InputError(f"{CellType(code).name.lower()} cells are not supported")
     return [
         (_VTK_KINDS[c], nodes[:, _VTK_ORDERS.get(c, slice(None))]) for c, nodes in blocks
     ], order

@@ -6,12 +6,13 @@ import numpy as np
 
 from ...dec.numbering import number_sets
 from ...dec.orientation import sheets
-from .cells import KINDS, spans
+from ...dec.shapes import SHAPES
+from .cells import spans
 from .model import Cells, Piece, counted
 
 
 def orient(piece: Piece) -> None:
-    dimension = KINDS[piece.cells[0][0]].dimension
+    dimension = SHAPES[piece.cells[0][0]].dimension
     if dimension == piece.points.shape[1]:
         flips = np.concatenate([_signed_sizes(piece.points, *block) < 0 for block in piece.cells])
     elif dimension == 2:
@@ -21,7 +22,7 @@ def orient(piece: Piece) -> None:
     count = 0
     for kind, nodes, numbers in spans(piece.cells):
         own = flips[numbers]
-        nodes[own] = nodes[own][:, KINDS[kind].mirror]
+        nodes[own] = nodes[own][:, SHAPES[kind].mirror]
         # Formats disagree on which way a wedge turns, so all of them reversed is no fault.
         count += 0 if kind == "wedge" and own.all() else own.sum()
     if count:
@@ -33,7 +34,7 @@ def _signed_sizes(points: np.ndarray, kind: str, nodes: np.ndarray) -> np.ndarra
     axes = np.ascontiguousarray(points.T)
     origins = axes[:, nodes[:, 0]]
     sizes = np.zeros(len(nodes))
-    for facet in KINDS[kind].facets:
+    for facet in SHAPES[kind].facets:
         if 0 in facet:
             continue
         a, *rest = (axes[:, nodes[:, corner]] - origins for corner in facet)
@@ -49,7 +50,7 @@ def _against_neighbours(cells: Cells, notes: list[str]) -> np.ndarray:
     sides = [
         (nodes[:, edge], numbers)
         for kind, nodes, numbers in spans(cells)
-        for edge in KINDS[kind].facets
+        for edge in SHAPES[kind].facets
     ]
     edges, owners = map(np.concatenate, zip(*sides, strict=True))
     labels, count = number_sets(edges)[0], int(owners.max()) + 1

@@ -24,7 +24,8 @@ from .model import MeshFile, Piece, counted
 from .objects import from_meshio, from_pyvista
 from .sequences import Source, files_of, numbered
 from .surfaces import read_obj, read_off, read_ply, read_stl
-from .vtk import read_vtk_legacy, read_vtk_xml
+from .vtk import read_vtk_hdf, read_vtk_legacy, read_vtk_xml
+from .vtu import meshes_remembered, read_plain_vtu
 from .xdmf import read_xdmf
 
 # Parallel Exodus output is name.e.4.0 to name.e.4.3, and a restart adds name.e-s002.
@@ -40,7 +41,8 @@ def read_mesh(path: Source | Sequence[Source]) -> MeshFile:
     `path` is one file, or the steps of a series as a list of files, a pattern or a folder.
     """
     files = files_of(path, SUFFIXES)
-    with reported(f"read {files[0].name}{' and the files after it' if files[1:] else ''}"):
+    action = f"read {files[0].name}{' and the files after it' if files[1:] else ''}"
+    with reported(action), meshes_remembered():
         # Every part of a parallel Exodus file stands for the whole.
         files = list(dict.fromkeys(_parts(file)[0] for file in files))
         if len(files) == 1:
@@ -103,6 +105,10 @@ def _parts(path: Path) -> list[Path]:
     return [path.with_name(f"{stem}.{count}.{n:0{len(rank)}}") for n in range(int(count))]
 
 
+def _read_vtu(path: Path) -> Piece:
+    return read_plain_vtu(path) or isolated(read_vtk_xml)(path)
+
+
 def _read_pieces(path: Path) -> Piece:
     """The files that a parallel or multi-block file lists."""
     root = parse(path).getroot()
@@ -142,9 +148,11 @@ def _listed(index: Path, entries: Iterable[tuple[str | None, str]]) -> Piece:
 _READERS: dict[str, Callable[[Path], Piece]] = {
     **dict.fromkeys((".xdmf", ".xmf"), read_xdmf),
     **dict.fromkeys((".e", ".exo", ".ex2", ".exii", ".g", ".gen"), read_exodus),
-    **dict.fromkeys((".vtu", ".vtp", ".vts", ".vtr", ".vti"), isolated(read_vtk_xml)),
+    **dict.fromkeys((".vtp", ".vts", ".vtr", ".vti"), isolated(read_vtk_xml)),
     **dict.fromkeys((".pvtu", ".pvtp", ".vtm"), _read_pieces),
     **dict.fromkeys((".med", ".rmed"), read_med),
+    ".vtu": _read_vtu,
+    ".vtkhdf": isolated(read_vtk_hdf),
     ".vtk": isolated(read_vtk_legacy),
     ".pvd": _read_pvd,
     ".series": _read_json_series,

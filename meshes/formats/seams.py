@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ...dec.numbering import components, number_sets
-from .cells import KINDS
+from ...dec.shapes import SHAPES
 from .model import POINT_IDS, Piece, counted
 
 _BOOKKEEPING = re.compile(r"vtk.*|.*(rank|proc|partition|owner|subdomain).*|.*ids?", re.IGNORECASE)
@@ -78,7 +78,7 @@ def _glued(piece: Piece, places: np.ndarray) -> np.ndarray:
     candidates = [
         nodes[repeated[nodes[:, facet]].all(axis=1)][:, facet]
         for kind, nodes in piece.cells
-        for facet in KINDS[kind].facets
+        for facet in SHAPES[kind].facets
     ]
     pairs = []
     for size in {facets.shape[1] for facets in candidates}:

@@ -1,4 +1,4 @@
-"""VTK's XML and legacy files through VTK's own readers, one piece and step at a time.
+"""VTK's XML, HDF and legacy files through VTK's own readers, one piece and step at a time.
 
 These run in a child process, so they are free to redirect VTK's messages.
 """
@@ -96,6 +96,24 @@ def read_vtk_legacy(path: Path) -> Piece:
     for sort in ("Scalars", "ColorScalars", "Vectors", "Normals", "Tensors", "TCoords", "Fields"):
         getattr(reader, f"ReadAll{sort}On")()
     return _piece(reader)
+
+
+def read_vtk_hdf(path: Path) -> Piece:
+    from vtkmodules.vtkIOHDF import vtkHDFReader
+
+    reader = vtkHDFReader()
+    reader.SetFileName(str(path))
+    with _complaints_raised():
+        reader.UpdateInformation()
+
+    def step(index: int) -> Piece:
+        reader.SetStep(index)
+        with _complaints_raised():
+            reader.Update()
+        piece = from_pyvista(reader.GetOutputDataObject(0))
+        return at_time(piece, reader.GetTimeValue()) if reader.GetHasTemporalData() else piece
+
+    return series(map(step, range(max(reader.GetNumberOfSteps(), 1))))
 
 
 @contextmanager

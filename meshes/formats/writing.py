@@ -12,7 +12,7 @@ import numpy as np
 
 from ...dec import InputError
 from .assembly import check, padded
-from .cells import KINDS
+from .cells import VTK_CODES, XDMF_CODES
 from .failures import reported
 from .model import Fields, MeshFile, Piece, unused_name
 from .objects import TAG_NAMES
@@ -44,10 +44,11 @@ def _save(path: Path, root: Element) -> None:
 
 
 def _as_stored(mesh: MeshFile) -> Piece:
-    """ParaView wants three components in points and vectors, and the tags among the fields."""
+    """ParaView wants three components in points and vectors, flat tensors, and tags as a field."""
 
     def stored(fields: Fields) -> Fields:
         arrays = {name: np.asarray(values, float) for name, values in fields.items()}
+        arrays = {n: v.reshape(*v.shape[:2], -1) if v.ndim > 3 else v for n, v in arrays.items()}
         return {name: padded(v, 3) if v.shape[2:] == (2,) else v for name, v in arrays.items()}
 
     on_cells = stored(mesh.cell_fields)
@@ -99,13 +100,15 @@ def _vtu(_: Path, piece: Piece) -> Element:
     part = _add(grid, "Piece", NumberOfPoints=len(piece.points), NumberOfCells=piece.cell_count)
     add_array(_add(part, "Points"), "Points", piece.points)
     cells, counts = _add(part, "Cells"), [len(nodes) for _, nodes in piece.cells]
-    kinds = [KINDS[kind] for kind, _ in piece.cells]
+    sizes = [nodes.shape[1] for _, nodes in piece.cells]
+    codes = [VTK_CODES[kind][0] for kind, _ in piece.cells]
     add_array(cells, "connectivity", np.concatenate([nodes.ravel() for _, nodes in piece.cells]))
-    add_array(cells, "offsets", np.repeat([kind.corners for kind in kinds], counts).cumsum())
-    add_array(cells, "types", np.repeat([kind.vtk for kind in kinds], counts).astype(np.uint8))
+    add_array(cells, "offsets", np.repeat(sizes, counts).cumsum())
+    add_array(cells, "types", np.repeat(codes, counts).astype(np.uint8))
     for tag, fields in (("PointData", piece.point_fields), ("CellData", piece.cell_fields)):
         data = _add(part, tag)
-        for name, steps in fields.items():
+        # ParaView fills a later step's arrays by position, skipping the static ones.
+        for name, steps in sorted(fields.items(), key=lambda field: len(field[1]) == 1):
             for index, values in enumerate(steps):
                 add_array(data, name, values, **({"TimeStep": index} if len(steps) > 1 else {}))
     return root
@@ -182,5 +185,5 @@ def _topology(piece: Piece) -> tuple[dict[str, object], np.ndarray]:
         kind, nodes = piece.cells[0]
         name = _XDMF_NAMES.get(kind, kind.title())
         return description | {"TopologyType": name, "NodesPerElement": nodes.shape[1]}, nodes
-    rows = [np.insert(nodes, 0, KINDS[kind].xdmf, axis=1).ravel() for kind, nodes in piece.cells]
+    rows = [np.insert(nodes, 0, XDMF_CODES[kind], axis=1).ravel() for kind, nodes in piece.cells]
     return description | {"TopologyType": "Mixed"}, np.concatenate(rows)

@@ -9,8 +9,9 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from ...dec import InputError
+from ...dec.shapes import SHAPES
 from .assembly import at_time, combine, numbered_if_untimed, series
-from .cells import KINDS, lattice_cells, ragged_blocks
+from .cells import XDMF_CODES, lattice_cells, ragged_blocks
 from .model import Cells, Piece, unused_name
 from .xdmf_items import Document, attribute, shape_of
 
@@ -27,7 +28,7 @@ _TOPOLOGIES = {
     "hex": "hexahedron",
 }
 # Kind and node count by code in a mixed topology; a count of 0 means that it follows the code.
-_MIXED = {kind.xdmf: (name, kind.corners) for name, kind in KINDS.items()} | {
+_MIXED = {code: (name, SHAPES[name].corners) for name, code in XDMF_CODES.items()} | {
     1: ("vertex", 0),
     2: ("polyline", 0),
     3: ("polygon", 0),
@@ -147,7 +148,7 @@ class _Grids:
             raise InputError(f"cells of type {name!r} are not supported")
         if nodes.ndim != 2:
             stated = topology.get("NodesPerElement") or re.sub(r"\D", "", name)
-            corners = KINDS[kind].corners if kind in KINDS else 2
+            corners = SHAPES[kind].corners if kind in SHAPES else 2
             nodes = nodes.reshape(-1, int(stated or corners))
         return points, [(kind, nodes - base)], order
 
