@@ -120,7 +120,7 @@ class Faces:
     def owned_by(self, block: Block) -> Iterator[tuple[slice | np.ndarray, np.ndarray, np.ndarray]]:
         """In batches: faces whose owner is in a block, that cell, and which of its faces it is."""
         slots, size = self.slots(block), len(block.shape.faces[self.k])
-        for faces in chunks(len(self.owners), LONG_CHUNK):
+        for faces in chunks(len(self.owners)):
             owners = self.owners[faces].astype(np.intp) - slots.start
             if len(self.blocks) > 1:
                 (inside,) = ((owners >= 0) & (owners < slots.stop - slots.start)).nonzero()
@@ -142,14 +142,16 @@ def coboundary(sides: Faces, faces: Faces, side_count: int) -> sparse.csr_array:
         coefficients = np.take_along_axis(incidence, local, 1)
         coefficients[:, incidence.shape[1] :] = 0
         for rows, cells, kinds in faces.owned_by(block):
-            slots = (local + sides.slots(block).start).take(kinds, 0)
-            slots += np.repeat(cells * incidence.shape[1], width).reshape(-1, width)
+            starts = cells * incidence.shape[1] + sides.slots(block).start
             entries = coefficients.take(kinds, 0)
-            if sides.signs is not None:
-                entries *= sides.signs.take(slots)
+            for j, places in enumerate(local.T):  # the first side brings the rest into the cache
+                slots = starts + places.take(kinds)
+                columns[rows, j] = sides.numbers.take(slots)
+                if sides.signs is not None:
+                    entries[:, j] *= sides.signs.take(slots)
             if faces.signs is not None:
                 entries *= faces.signs.take(faces.owners[rows])[:, None]
-            columns[rows], values[rows] = sides.numbers.take(slots), entries
+            values[rows] = entries
     pointers = np.arange(0, count * width + 1, width, dtype=index)
     matrix = sparse.csr_array((values.ravel(), columns.ravel(), pointers), (count, side_count))
     if sizes.min() < width:
