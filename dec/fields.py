@@ -1,14 +1,27 @@
 """Measured fields in time, on a grid or a mesh."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from .complex import ProductComplex
 from .cubical import CubicalComplex
+from .graph import Graph
 from .sites import Sites
+
+
+class Lattice(NamedTuple):
+    """Where some fields lie on an axis. With `widths`, each sample is a mean over that length."""
+
+    points: np.ndarray
+    widths: np.ndarray | None = None
+
+    def take(self, indices: np.ndarray) -> "Lattice":
+        return Lattice(self.points[indices], None if self.widths is None else self.widths[indices])
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +30,8 @@ class Axis:
 
     A new stretch starts at each index in `breaks`, and no neighbourhood reaches across one.
     `label`, `written` and `written_unit` are the name, positions and unit in the source.
+    Fields that are staggered, or averaged over cells, lie on one of the `others` lattices.
+    Where recordings are joined end to end, `clock` is each sample's time in its own.
     """
 
     name: str
@@ -26,6 +41,8 @@ class Axis:
     label: str = ""
     written: np.ndarray | None = None
     written_unit: str | None = None
+    others: tuple[Lattice, ...] = ()
+    clock: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.points)
@@ -54,37 +71,74 @@ class Axis:
         rounding = 1e-7 * self.step + 4 * np.spacing(abs(self.points).max())
         return all(np.ptp(drift[a:b]) < rounding for a, b in self.stretches)
 
+    @property
+    def lattices(self) -> tuple[Lattice, ...]:
+        return Lattice(self.points), *self.others
+
     def layer(self, derivative: str) -> int:
-        """The layer of neighbourhood rows that does this axis's part of a word such as "xxt"."""
-        return derivative.count(self.name)
+        """The layer of neighbourhood rows that does this axis's part of a word such as "xxt".
+
+        The layers that follow it do the same for the `others` lattices.
+        """
+        return derivative.count(self.name) * (1 + len(self.others))
 
     def take(self, indices: np.ndarray) -> "Axis":
         """The samples at increasing `indices`, with a break wherever some are skipped."""
         starts = (np.diff(indices) > 1) | np.isin(indices[1:], self.breaks)
         breaks = tuple(int(i) + 1 for i in np.flatnonzero(starts))
-        return Axis(self.name, self.points[indices], self.unit, breaks, self.label)
+        others = tuple(lattice.take(indices) for lattice in self.others)
+        clock = None if self.clock is None else self.clock[indices]
+        points = self.points[indices]
+        return Axis(self.name, points, self.unit, breaks, self.label, others=others, clock=clock)
 
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """A scalar sampled at points and instants. `name` is its symbol, `label` its source's name."""
+    """A sampled scalar. `name` is its symbol, and `label` its name in the source.
+
+    `lattices` says which of each axis's lattices it lies on, if not on the first.
+    """
 
     name: str
     values: np.ndarray
     unit: str | None = None
     label: str = ""
+    lattices: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """A graph with a series at each of its `nodes`, which are named as the fields are.
+
+    `grounded` nodes stay at zero. Something outside sets the `driven` ones, so they obey no law.
+    """
+
+    graph: Graph
+    nodes: tuple[str, ...]
+    grounded: frozenset[str] = frozenset()
+    driven: frozenset[str] = frozenset()
+
+    @property
+    def edge_names(self) -> tuple[str, ...]:
+        return tuple(f"{self.nodes[tail]}-{self.nodes[head]}" for tail, head in self.graph.edges)
+
+    def around(self, node: str) -> set[str]:
+        """A node and its neighbours."""
+        touching = (self.graph.edges == self.nodes.index(node)).any(axis=1)
+        return {self.nodes[index] for index in self.graph.edges[touching].ravel()}
 
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
     """Fields on time, then the axes of a grid or the points of a mesh.
 
-    `notes` say what reading changed or left out.
+    `notes` say what reading changed or left out. With a `network`, the fields are its nodes.
     """
 
     axes: tuple[Axis | Sites, ...]
     fields: tuple[Field, ...]
     notes: tuple[str, ...] = ()
+    network: Network | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -108,6 +162,9 @@ class Measurement:
     def complex(self) -> ProductComplex:
         """Space x time."""
         time, *space = (axis.points for axis in self.lines)
-        return ProductComplex(
-            self.sites.mesh if self.sites else CubicalComplex(*space), CubicalComplex(time)
-        )
+        cells = self.sites.mesh if self.sites else self.network and self.network.graph
+        return ProductComplex(cells or CubicalComplex(*space), CubicalComplex(time))
+
+    def only(self, names: Collection[str]) -> "Measurement":
+        """The measurement of some of the fields."""
+        return replace(self, fields=tuple(f for f in self.fields if f.name in names))

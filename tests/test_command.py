@@ -165,7 +165,7 @@ def test_damaged_files_get_one_line(command, tmp_path, name, content):
         (["--degree", "-1"], "degree"),
         (["--form", "weak"], "--form"),
         (["--form", "differential", "--window", "9"], "differential form"),
-        (["--spacing", "0.1"], "AXIS=VALUE"),
+        (["--spacing", "0.1"], "NAME=VALUE"),
         (["--colour"], "--colour"),
     ],
 )

@@ -1,0 +1,58 @@
+"""Running a job from the command line: progress, printing and saving."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+_LONG_SECONDS = 5
+
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Write the result, its map and a picture here."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[str], None]]:
+    """A spinner on a terminal; elsewhere a line for each stage, once the work has proved long."""
+    from rich.console import Console
+    from rich.text import Text
+
+    console, start = Console(stderr=True), time.monotonic()
+
+    def log(stage: str) -> None:
+        if time.monotonic() - start > _LONG_SECONDS:
+            print(f"tonti: {stage}", file=sys.stderr)
+
+    if not console.is_terminal:
+        yield log
+        return
+    with console.status("starting") as status:
+        yield lambda stage: status.update(Text(stage))
+
+
+def report(
+    job: Callable[[Any, Callable[[str], None]], Any], out: Path | None, as_json: bool
+) -> None:
+    """Run a job on the `tonti` module and a progress callback, and print and save its result."""
+    written = []
+    with _progress() as progress:
+        from ..output import check_folder
+
+        if out:
+            check_folder(out)
+        result = job(import_module("...", __package__), progress)
+        if out:
+            progress("writing maps and picture")
+            written = result.save(out)
+    print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else result)
+    if written:
+        print(f"Wrote {', '.join(map(str, written))}", file=sys.stderr)
