@@ -138,7 +138,10 @@ def test_without_opengl_the_data_is_still_written(command, swing, tmp_path, monk
     status, _, err = command("discover", swing, "--out", tmp_path / "out")
     assert status == 0
     assert "libegl1" in err
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["maps.nc", "result.json"]
+    assert sorted(path.name for path in (tmp_path / "out").glob("[!.]*")) == [
+        "maps.nc",
+        "result.json",
+    ]
 
 
 def test_other_peoples_files_are_not_overwritten(command, swing, tmp_path):

@@ -1,0 +1,71 @@
+import errno
+import signal
+from pathlib import Path
+
+import pytest
+
+import tonti
+from tonti.workflows.output import LEDGER, write_file, write_files
+
+
+def texts(**contents):
+    return {name: lambda path, text=text: path.write_text(text) for name, text in contents.items()}
+
+
+def held(folder):
+    return {p.name: p.is_file() and p.read_text() for p in folder.iterdir() if p.name != LEDGER}
+
+
+def test_a_set_replaces_its_earlier_self_and_nothing_else(tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    write_files(tmp_path, texts(a="1", b="1", c="1"))
+    write_file(tmp_path / "other", texts(other="1")["other"])
+    (tmp_path / "c").write_text("edited")
+    assert write_files(tmp_path, texts(a="2")) == [tmp_path / "a"]
+    assert held(tmp_path) == {"notes": "mine", "a": "2", "c": "edited", "other": "1"}
+
+
+@pytest.mark.parametrize("cause", ["not written by tonti", "has changed", "is an input"])
+def test_what_is_not_tontis_to_replace_stays(tmp_path, cause):
+    if cause != "not written by tonti":
+        write_files(tmp_path, texts(b="old"))
+    if cause != "is an input":
+        (tmp_path / "b").write_text("mine")
+    before = held(tmp_path)
+    with pytest.raises(tonti.InputError, match=cause):
+        write_files(tmp_path, texts(a="new", b="new"), [tmp_path / "b"] * (cause == "is an input"))
+    assert held(tmp_path) == before
+
+
+def test_files_written_beside_the_named_one_are_kept_and_checked(tmp_path):
+    def pair(path):
+        path.write_text("index")
+        path.with_suffix(".h5").write_text("data")
+
+    assert write_file(tmp_path / "a.xdmf", pair) == [tmp_path / "a.xdmf", tmp_path / "a.h5"]
+    (tmp_path / "b.h5").write_text("mine")
+    with pytest.raises(tonti.InputError, match="not written by tonti"):
+        write_file(tmp_path / "b.xdmf", pair)
+    assert held(tmp_path) == {"a.xdmf": "index", "a.h5": "data", "b.h5": "mine"}
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError(errno.ENOSPC, "full")])
+def test_a_failure_leaves_the_earlier_result_whole(tmp_path, failure):
+    def fail(path):
+        path.write_text("ha")
+        raise failure
+
+    write_files(tmp_path, texts(a="1", b="1"))
+    for folder in (tmp_path, tmp_path / "new" / "deeper"):
+        with pytest.raises(type(failure)):
+            write_files(folder, texts(a="2") | {"b": fail})
+    assert held(tmp_path) == {"a": "1", "b": "1"}
+
+
+def test_ctrl_c_among_the_moves_waits_for_the_last(tmp_path, monkeypatch):
+    write_files(tmp_path, texts(a="1", b="1"))
+    move = Path.replace
+    monkeypatch.setattr(Path, "replace", lambda *p: (signal.raise_signal(signal.SIGINT), move(*p)))
+    with pytest.raises(KeyboardInterrupt):
+        write_files(tmp_path, texts(a="2", b="2"))
+    assert held(tmp_path) == {"a": "2", "b": "2"}
