@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .dec import InputError, Measurement  # pyright: ignore[reportMissingImports]
+    from .inet.net import Net  # pyright: ignore[reportMissingImports]
     from .meshes.sources import read  # pyright: ignore[reportMissingImports]
     from .search.laws import Equation, Law  # pyright: ignore[reportMissingImports]
     from .workflows.demo import demo  # pyright: ignore[reportMissingImports]
     from .workflows.discovery import discover, fit  # pyright: ignore[reportMissingImports]
+    from .workflows.nets import net  # pyright: ignore[reportMissingImports]
     from .workflows.result import Result  # pyright: ignore[reportMissingImports]
     from .workflows.summary import info  # pyright: ignore[reportMissingImports]
 
@@ -21,11 +23,13 @@ __all__ = [
     "InputError",
     "Law",
     "Measurement",
+    "Net",
     "Result",
     "demo",
     "discover",
     "fit",
     "info",
+    "net",
     "read",
 ]
 
@@ -34,11 +38,13 @@ _HOMES = {
     "InputError": "dec",
     "Law": "search.laws",
     "Measurement": "dec",
+    "Net": "inet.net",
     "Result": "workflows.result",
     "demo": "workflows.demo",
     "discover": "workflows.discovery",
     "fit": "workflows.discovery",
     "info": "workflows.summary",
+    "net": "workflows.nets",
     "read": "meshes.sources",
 }
 _PACKAGES = ("dec", "inet", "meshes", "search", "view", "workflows")

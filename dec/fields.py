@@ -75,6 +75,10 @@ class Axis:
     def lattices(self) -> tuple[Lattice, ...]:
         return Lattice(self.points), *self.others
 
+    @property
+    def staggered(self) -> bool:
+        return any((lattice.points != self.points).any() for lattice in self.others)
+
     def layer(self, derivative: str) -> int:
         """The layer of neighbourhood rows that does this axis's part of a word such as "xxt".
 

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from .cubical import CubicalComplex
 from .errors import InputError
-from .fields import Axis
+from .fields import Axis, Lattice
 from .linear import diagonal
 from .stencils import Stencils, banded, window_starts
 from .underfit import Underfit
@@ -23,7 +23,7 @@ class Neighbourhood:
 
     In time, `implicitness` asks for the one-step differences of a solver in place of centred ones:
     1 for implicit Euler, 0.5 for Crank-Nicolson, 0 for explicit Euler. `lift` differentiates every
-    layer that many times more, within `order`.
+    layer that many times more, within `order`. Rows for `staggered` samples reach one further.
     """
 
     window: int
@@ -32,11 +32,12 @@ class Neighbourhood:
     degree: int
     implicitness: float | None = None
     lift: int = 0
+    staggered: bool = False
 
     @property
     def width(self) -> int:
         """The samples that a row reads: the window, its rim, and enough for the polynomial."""
-        rim = max((self.order + 1) // 2, (self.degree + 2 - self.window) // 2)
+        rim = max((self.order + 1 + self.staggered) // 2, (self.degree + 2 - self.window) // 2)
         return self.window + 2 * rim
 
     @property
@@ -54,7 +55,7 @@ class Neighbourhood:
         return 1 + float(gaps.clip(max=1).sum())
 
     def rows(self, axis: Axis, stride: float, degree_change: int = 0) -> Stencils:
-        """Layer k gives each neighbourhood's weighted mean of the k-th derivative."""
+        """Each neighbourhood's weighted mean of each derivative, in layers as `Axis.layer`."""
         degree = max(self.degree + degree_change, 0)
         if self.width > max(stop - start for start, stop in axis.stretches):
             raise InputError(
@@ -64,19 +65,27 @@ class Neighbourhood:
         starts = window_starts(axis, self.width, int(stride))
         if axis.even:
             steps = axis.step ** np.arange(self.lift, self.order + 1)[:, None, None]
-            return Stencils(
-                len(axis), starts, _unit_rows(self, degree) / steps, np.zeros_like(starts)
-            )
-        patterns = _rows(self, degree, axis.points, starts)
-        return Stencils(len(axis), starts, patterns, np.arange(len(starts)))
+            places = [(float(x[0] - axis.points[0]), h is not None) for x, h in axis.lattices]
+            layers = [_unit_rows(self, degree, x / axis.step, mean) / steps for x, mean in places]
+            kinds = np.zeros_like(starts)
+        else:
+            layers = [_rows(self, degree, axis.points, starts, each) for each in axis.lattices]
+            kinds = np.arange(len(starts))
+        patterns = np.stack(layers, 1).reshape(-1, *layers[0].shape[1:])
+        return Stencils(len(axis), starts, patterns, kinds)
 
 
 @lru_cache(maxsize=256)
-def _unit_rows(shape: Neighbourhood, degree: int) -> np.ndarray:
-    return _rows(shape, degree, np.arange(float(shape.width)), np.zeros(1, int))
+def _unit_rows(shape: Neighbourhood, degree: int, offset: float, averaged: bool) -> np.ndarray:
+    points = np.arange(float(shape.width))
+    lattice = Lattice(points + offset, np.ones(len(points)) if averaged else None)
+    return _rows(shape, degree, points, np.zeros(1, int), lattice)
 
 
-def _rows(shape: Neighbourhood, degree: int, points: np.ndarray, starts: np.ndarray) -> np.ndarray:
+def _rows(
+    shape: Neighbourhood, degree: int, points: np.ndarray, starts: np.ndarray, lattice: Lattice
+) -> np.ndarray:
+    """The weights lie on `points`, and the samples on the `lattice`."""
     line = CubicalComplex(points)
     columns = starts[:, None] + np.arange(shape.width)
     local, rim = points[columns], (shape.width - shape.window) // 2
@@ -95,16 +104,28 @@ def _rows(shape: Neighbourhood, degree: int, points: np.ndarray, starts: np.ndar
         # Lifting takes the change from one step's balance to the next.
         steps, lifted = _steps(line, shape.implicitness), chains[shape.lift]
         chains = [*chains[: shape.lift], *(lifted @ step for step in steps)][: len(chains)]
+    if (lattice.points != points).any():
+        value, slope = _between(lattice.points, points)
+        chains = [chains[k - 1] @ slope if k % 2 else chains[k] @ value for k in range(len(chains))]
 
     rows = np.zeros((len(chains), *columns.shape))
     for order, chain in enumerate(chains):
         row = np.repeat(np.arange(len(starts)), np.diff(chain.indptr))
         rows[order, row, chain.indices - starts[row]] = chain.data
     if degree:
-        fit = Underfit(local, degree)
-        for order in range(1, len(rows)):
+        fit = Underfit(local, degree, lattice.take(columns))
+        for order in range(len(rows)):
             rows[order] = fit.correct(rows[order], weights, order)
     return rows[shape.lift :]
+
+
+def _between(samples: np.ndarray, points: np.ndarray) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """The value and the slope at each point, from the two staggered samples around it."""
+    below = (np.arange(len(points)) - (samples > points)).clip(0, len(points) - 2)
+    columns, gaps = np.c_[below, below + 1], np.diff(samples)[below]
+    share = (points - samples[below]) / gaps
+    entries = np.c_[1 - share, share], np.c_[-1 / gaps, 1 / gaps]
+    return banded(entries[0], columns, len(points)), banded(entries[1], columns, len(points))
 
 
 def _steps(line: CubicalComplex, implicitness: float) -> list[sparse.csr_array]:

@@ -5,7 +5,7 @@ from functools import lru_cache, reduce
 import numpy as np
 from numpy.polynomial import legendre
 
-from .fields import Axis
+from .fields import Axis, Lattice
 from .stencils import Stencils, window_starts
 
 _RIDGE = 1e-11
@@ -27,18 +27,28 @@ def _differentiation(degree: int, order: int) -> np.ndarray:
 
 
 class Underfit:
-    """Least-squares polynomials through each row of `points`."""
+    """Least-squares polynomials over each row of `points`, fitted there or on another `lattice`."""
 
-    def __init__(self, points: np.ndarray, degree: int) -> None:
+    def __init__(self, points: np.ndarray, degree: int, lattice: Lattice | None = None) -> None:
         self._degree = degree
         self._radius = (points[:, -1:] - points[:, :1]) / 2
-        self.basis = legendre.legvander((points - points[:, :1]) / self._radius - 1, degree)
+
+        def basis_at(places: np.ndarray) -> np.ndarray:
+            return legendre.legvander((places - points[:, :1]) / self._radius - 1, degree)
+
+        self._at_points = self.basis = basis_at(points)
+        if lattice and lattice.widths is not None:
+            nodes = zip(*legendre.leggauss(degree // 2 + 1), strict=True)
+            means = [w / 2 * basis_at(lattice.points + x / 2 * lattice.widths) for x, w in nodes]
+            self.basis = np.sum(means, axis=0)
+        elif lattice and (lattice.points != points).any():
+            self.basis = basis_at(lattice.points)
         q, r = np.linalg.qr(self.basis)
         self.coefficients = np.linalg.solve(r, q.mT)  # from samples to Legendre coefficients
 
     def derivatives(self, order: int) -> np.ndarray:
         """A derivative of each basis polynomial at each point."""
-        scaled = self.basis @ _differentiation(self._degree, order)
+        scaled = self._at_points @ _differentiation(self._degree, order)
         return scaled / self._radius[..., None] ** order
 
     def correct(self, rows: np.ndarray, weights: np.ndarray, order: int) -> np.ndarray:
@@ -51,8 +61,8 @@ class Underfit:
         return rows + (error @ self.coefficients)[:, 0]
 
 
-def local_derivative(axis: Axis, width: int, degree: int, order: int) -> Stencils:
-    """A derivative at every sample, from the polynomial through the `width` samples around it.
+def local_derivative(axis: Axis, width: int, degree: int, order: int, lattice: int = 0) -> Stencils:
+    """A derivative at every point, from the polynomial through `width` samples of a lattice.
 
     Samples in a stretch that is shorter than `width` get zero rows.
     """
@@ -62,10 +72,13 @@ def local_derivative(axis: Axis, width: int, degree: int, order: int) -> Stencil
     offsets = samples - windows[nearest]
     inside = (offsets >= 0) & (offsets < width)
     if axis.even:
-        fit = Underfit(axis.step * np.arange(width)[None], degree)
+        points, (places, widths) = axis.step * np.arange(width)[None], axis.lattices[lattice]
+        widths = None if widths is None else np.full_like(points, widths[0])
+        fit = Underfit(points, degree, Lattice(points + (places[0] - axis.points[0]), widths))
         patterns, kinds = fit.derivatives(order)[0] @ fit.coefficients[0], offsets
     else:
-        fit = Underfit(axis.points[windows[:, None] + np.arange(width)], degree)
+        columns = windows[:, None] + np.arange(width)
+        fit = Underfit(axis.points[columns], degree, axis.lattices[lattice].take(columns))
         values = fit.derivatives(order)[nearest, offsets.clip(0, width - 1)]
         patterns = sum(values[:, [k]] * fit.coefficients[nearest, k] for k in range(degree + 1))
         kinds = samples

@@ -2,16 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..dec.forms import Form, FormType, with_form
-from .functions import Factor, Monomial, is_affine, product
-from .net import EVERY, SPACE, TIME, Basis, Coboundary, Link, Net, Slot, Variable
+from .functions import Factor, Monomial, arguments, product, renamed
+from .net import EVERY, SPACE, TIME, Basis, Coboundary, Link, Net, Slot, Variable, at_component
 from .terms import LAPLACIAN, Jet, Term
 
 POINTWISE: FormType = (Form(0), Form(0))
 CARRIED = Jet("")
 """In a branch's function, the value that the path has carried to the link."""
+NORMAL = "⊥"
+"""What a link gives if it takes each face of a solid to the direction across it."""
+ACROSS = (("yz", "x", 1.0), ("xz", "y", -1.0), ("xy", "z", 1.0))
 
 
 def density(space: str) -> FormType:
@@ -38,45 +41,51 @@ class Hop(NamedTuple):
 Path = tuple[Hop, ...]
 
 
-def reached(path: Path) -> FormType:
+def reached(path: Path, origin: FormType = POINTWISE) -> FormType:
     """The type at the end of a path that starts at a measured field."""
-    return path[-1].type if path else POINTWISE
+    return path[-1].type if path else origin
 
 
-def with_coboundary(path: Path, factor: int) -> Path:
+def with_coboundary(path: Path, factor: int, origin: FormType = POINTWISE) -> Path:
     """The path, continued by d in one factor."""
-    start = reached(path)
+    start = reached(path, origin)
     form = Form(start[factor].degree + 1, start[factor].dual)
     return (*path, Hop(with_form(start, factor, form), factor))
 
 
 class Branch(NamedTuple):
-    """A path whose hop number `fitted` is a link that applies `function`; the rest is fixed."""
+    """A path whose hop number `fitted` is a link that applies `function`; the rest is fixed.
+
+    The same link on a `twin` path is subtracted: a vector's Laplacian is grad div - curl curl.
+    """
 
     field: str
     path: Path
     fitted: int
     function: Monomial = (Factor(CARRIED),)
+    twin: Path = ()
 
 
 class Contribution(NamedTuple):
-    """weight * unknown * branch, in the balance for the field `balance`."""
+    """weight * constant * branch, in the balance for the field `balance`."""
 
     balance: str
     branch: Branch
-    unknown: str = ""
+    constant: Monomial = ()
     weight: float = 1.0
 
 
 def branch_for(term: Term, space: str) -> Branch:
     """The branch that unfolds into a given term."""
-    first = term.function[0] if term.function else None
-    if first and is_affine(term.function) and first == Factor(Jet(first.argument.name)):
-        path = _route(term.along, space, ())
-        fitted = next(i for i, hop in enumerate(path) if hop.is_link)
-        return Branch(first.argument.name, path, fitted)
     path = _route(term.along, space, ())
+    for jet in arguments(term.function):
+        if term.function == (Factor(Jet(jet.name)),):
+            return Branch(jet.name, path, first_link(path))
     return Branch("", path if path[0].is_link else (Hop(POINTWISE), *path), 0, term.function)
+
+
+def first_link(path: Path) -> int:
+    return next(index for index, hop in enumerate(path) if hop.is_link)
 
 
 def _route(along: str, space: str, path: Path) -> Path:
@@ -100,42 +109,50 @@ def _route(along: str, space: str, path: Path) -> Path:
     return _route(rest, space, path) if rest else path
 
 
-def assemble(contributions: Iterable[Contribution], space: str) -> Net:
+def assemble(
+    contributions: Iterable[Contribution], space: str, measured: Iterable[Variable] = ()
+) -> Net:
     """The net in which branches share every variable that they can.
+
+    Fields are scalars at points, unless they are among the variables `measured`.
 
     Before its fitted link a variable is identified by the way from its field, after it by the
     way to its balance. Fluxes that end in the same divergence are thus one flux.
     """
-    builder = _Builder(space)
+    builder = _Builder(space, measured)
     for contribution in contributions:
         builder.add(contribution)
     return builder.net()
 
 
 class _Builder:
-    def __init__(self, space: str) -> None:
-        self.space = space
+    def __init__(self, space: str, measured: Iterable[Variable]) -> None:
+        self.space, self.measured = space, {variable.name: variable for variable in measured}
         self.variables: dict[object, Variable] = {}
         self.coboundaries: dict[Coboundary, None] = {}
         self.links: dict[tuple[str, frozenset[str]], dict[Basis, None]] = {}
         self.kinds: Counter[str] = Counter()
 
     def add(self, contribution: Contribution) -> None:
-        balance, (field, path, fitted, function), unknown, weight = contribution
-        factors = [
-            f._replace(
-                argument=Slot(self._upstream(field, path[:fitted]), path[fitted].take)
-                if f.argument == CARRIED
-                else Slot(self._jet(f.argument))
-            )
-            for f in function
-        ]
+        balance, branch, constant, weight = contribution
+        field, path, fitted, function, twin = branch
+
+        def slot(atom: Any) -> Any:
+            if atom == CARRIED:
+                return Slot(self._upstream(field, path[:fitted]), path[fitted].take)
+            return Slot(self._jet(atom)) if isinstance(atom, Jet) else atom
+
+        function = product(*constant, *renamed(function, slot))
         target = self._downstream(balance, path[fitted].type, path[fitted + 1 :])
-        self._link(target, Basis(product(*factors), path[fitted].give, unknown, weight))
+        self._link(target, Basis(function, path[fitted].give, weight))
+        if twin:
+            other = branch._replace(path=twin, fitted=first_link(twin), twin=())
+            self.add(Contribution(balance, other, constant, -weight))
 
     def net(self) -> Net:
         links = [Link(target, tuple(basis)) for (target, _), basis in self.links.items()]
-        return Net(self.space, tuple(self.variables.values()), (*self.coboundaries, *links))
+        variables = tuple(self.variables.values())
+        return Net((self.space, "t"), variables, (*self.coboundaries, *links))
 
     def _jet(self, jet: Jet) -> str:
         path: Path = ()
@@ -146,7 +163,8 @@ class _Builder:
 
     def _upstream(self, field: str, path: Path) -> str:
         if not path:
-            return self.variables.setdefault(field, Variable(field, POINTWISE, "measured")).name
+            scalar = Variable(field, POINTWISE, "measured")
+            return self.variables.setdefault(field, self.measured.get(field, scalar)).name
         source = self._upstream(field, path[:-1])
         target = self._latent((field, path), path[-1].type)
         self._relate(source, path[-1], target)
@@ -167,21 +185,27 @@ class _Builder:
             self._link(target, Basis((Factor(Slot(source, hop.take)),), hop.give))
 
     def _link(self, target: str, basis: Basis) -> None:
-        sources = frozenset(factor.argument.variable for factor in basis.function)
+        if basis.component == NORMAL:
+            for face, normal, sign in ACROSS:
+                function = renamed(basis.function, lambda atom, c=face: at_component(atom, c))
+                self._link(target, Basis(function, normal, sign * basis.weight))
+            return
+        sources = frozenset(slot.variable for slot in arguments(basis.function))
         self.links.setdefault((target, sources), {})[basis] = None
 
     def _latent(self, key: object, form_type: FormType) -> str:
         if key not in self.variables:
-            kind = _kind(form_type, len(self.space))
+            kind = kind_of(form_type, len(self.space))
             self.kinds[kind] += 1
             self.variables[key] = Variable(f"{kind} {self.kinds[kind]}", form_type)
         return self.variables[key].name
 
 
-def _kind(form_type: FormType, dimension: int) -> str:
+def kind_of(form_type: FormType, dimension: int) -> str:
+    """What a latent variable of some type is called."""
     space, time = form_type
     names = {
-        False: (("potential", "rate"), ("gradient", "gradient rate")),
-        True: (("density", "content"), ("flux", "flux content")),
+        False: (("potential", "rate"), ("gradient", "gradient rate"), ("curl", "curl rate")),
+        True: (("density", "content"), ("flux", "flux content"), ("swirl", "swirl content")),
     }
     return names[space.dual][space.site(dimension)][time.site(1)]

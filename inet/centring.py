@@ -29,7 +29,9 @@ def highest_centred(column: Column, centres: Mapping[str, float]) -> Column:
 
 
 def _is_power(factor: Factor) -> bool:
-    return factor.polynomial and factor == Factor(Jet(factor.argument.name), power=factor.power)
+    jet = factor.argument
+    plain = isinstance(jet, Jet) and factor == Factor(Jet(jet.name), power=factor.power)
+    return plain and factor.polynomial
 
 
 def _binomial(function: Monomial, centres: Mapping[str, float]) -> list[tuple[Monomial, float]]:

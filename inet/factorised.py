@@ -99,7 +99,7 @@ class _Band:
         return half
 
     def _parts(self, first: Tap, second: Tap) -> list[np.ndarray]:
-        layers = map(self.observation.orders, (first.along, second.along))
+        layers = (self.observation.orders(tap.along, tap.field) for tap in (first, second))
         keys = list(zip(range(len(self.shape)), *layers, strict=True))
         for axis, a, b in keys:
             if (axis, a, b) not in self._overlaps:

@@ -9,6 +9,7 @@ import numpy as np
 from torch import Tensor
 
 from .design import MODEL_FLOOR, Design
+from .functions import arguments
 from .holdout import block_scatter, folds_or_all, independent_scatter
 from .integral import IntegralReading
 from .regression import (
@@ -82,6 +83,7 @@ class Fit:
         known, design = self.columns[0], self.design
         order = max(map(time_order, known))
         leading = {term: weight for term, weight in known.items() if time_order(term) == order}
+        leading = leading if order else dict([next(iter(known.items()))])
         design = design if leading == known else Design.of(design.reading, [leading])
         return max(design.gram[0, 0], 1e-300), design.noise_gram[0, 0]
 
@@ -212,7 +214,7 @@ def _efficient(design: Design, start: np.ndarray) -> Estimate:
     # Whitening can also lower its χ² by inflating the noise of a term that the data barely shows.
     before, after = (c @ design.noise_gram @ c for c in (start, estimate.coefficients))
     # The noise of a link of a derivative is known too roughly for whitening to overrule the data.
-    slopes = any(f.argument.along for tap in design.propagation.taps for f in tap.gain)
+    slopes = any(j.along for tap in design.propagation.taps for j in arguments(tap.gain))
     failed = not within_noise(design, estimate.noise_ratio, estimate.fluctuation)
     close = len(design.reading.shape) == 1 and within_noise(
         design, estimate.noise_ratio / 2, estimate.fluctuation

@@ -86,8 +86,10 @@ class IntegralReading:
                 if not function:
                     block[indices] = self._totals(part)
                     continue
-                values = self._values(function, instants, links if length < len(time) else {})
-                wanted = [self.observation.orders(terms[index].along) for index in indices]
+                field, values = self._values(
+                    function, instants, links if length < len(time) else {}
+                )
+                wanted = [self.observation.orders(terms[index].along, field) for index in indices]
                 images = contract(values, axes, wanted)
                 for index, orders in zip(indices, wanted, strict=True):
                     block[index] = images[orders].reshape(-1)
@@ -100,13 +102,16 @@ class IntegralReading:
         totals = (rows.totals() for rows in (time, *self.factors[1:]))
         return torch.from_numpy(reduce(np.multiply.outer, totals).ravel())
 
-    def _values(self, function: Monomial, instants: slice, links: dict[Monomial, Tensor]) -> Tensor:
+    def _values(
+        self, function: Monomial, instants: slice, links: dict[Monomial, Tensor]
+    ) -> tuple[str, Tensor]:
+        """A field's own name and samples; or no name, and a link's values at the grid's points."""
         name, centres = function[0].argument.name, self.observation.centres
         if name in centres and function == (Factor(Jet(name), shift=-centres[name]),):
-            return self.observation.fields[name].samples(instants)
+            return name, self.observation.fields[name].samples(instants)
         if function not in links:
             links[function] = self.observation.link(function)
-        return links[function][instants]
+        return "", links[function][instants]
 
     def centres(self) -> Iterable[np.ndarray]:
         """On each axis but a mesh, the position of every neighbourhood's centre, in samples."""

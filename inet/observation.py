@@ -6,12 +6,14 @@ import torch
 from torch import Tensor
 
 from ..dec import InputError, Measurement
+from ..dec.recovery import vertex_slopes
 from ..dec.sites import Sites
 from .centring import centred
+from .evaluation import evaluate
 from .functions import IDENTITY, Factor, Monomial, arguments, is_affine, partial
 from .profile import Profile, profile_of
 from .smoothing import SmoothedField
-from .terms import LAPLACIAN, Column, folded
+from .terms import LAPLACIAN, Column, Jet, expanded, folded
 
 Points = tuple[Tensor, ...] | None
 """Indices on each axis, broadcast against each other; None for the whole grid."""
@@ -31,13 +33,17 @@ class Observation:
         self.profiles = profiles or {f.name: profile_of(f.values, data) for f in data.fields}
         self.centres = {name: profile.centre for name, profile in self.profiles.items()}
         self.fields = {
-            f.name: SmoothedField(f.values, data.lines, self.profiles[f.name]) for f in data.fields
+            f.name: SmoothedField(f, data.lines, self.profiles[f.name]) for f in data.fields
         }
+        self._lattices = {field.name: field.lattices for field in data.fields}
         self._gains: dict[Monomial, Tensor] = {}
 
-    def orders(self, along: str) -> tuple[int, ...]:
-        """The layer of rows on each axis that takes a derivative; on a grid, its orders."""
-        return tuple(axis.layer(along) for axis in self.data.axes)
+    def orders(self, along: str, field: str = "") -> tuple[int, ...]:
+        """The layer of rows on each axis that takes a derivative of a link, or of a field."""
+        layers = [axis.layer(along) for axis in self.data.axes]
+        for index, lattice in enumerate(self._lattices.get(field, ())):
+            layers[index] += lattice
+        return tuple(layers)
 
     def terms_of(self, column: Column) -> Column:
         """A column in the terms that rows are made for: centred, and on a mesh with Laplacians."""
@@ -45,7 +51,7 @@ class Observation:
         if sites is None:
             return column
         column = folded(column, self.space)
-        inner = "".join(f.argument.along for term in column for f in term.function)
+        inner = "".join(jet.along for term in column for jet in arguments(term.function))
         if inner.strip("t"):
             raise InputError(
                 "on a mesh, a derivative in space cannot stand inside a product or a function"
@@ -77,21 +83,34 @@ class Observation:
         factors = [self._factor(factor, points) for factor in function]
         return reduce(torch.mul, factors) if factors else torch.ones((), dtype=torch.float64)
 
+    def pointwise(self, column: Column) -> Tensor:
+        """A sum of terms of the underfitted fields, at every sample."""
+        values = evaluate(expanded(column, self.space).items(), self._jet)
+        return values.expand(self.data.shape)
+
+    def _jet(self, jet: Jet, points: Points = None) -> Tensor:
+        sites, letters = self.data.sites, jet.along.strip("t")
+        if sites is None or not letters:
+            return self._factor(Factor(jet), points)
+        lower = self._jet(jet._replace(along=jet.along[1:])).numpy()
+        return torch.from_numpy(lower @ vertex_slopes(sites)[sites.name.index(letters[0])].T)
+
     def _factor(self, factor: Factor, points: Points) -> Tensor:
         jet, _, _, scale, shift = factor
+        if not isinstance(jet, Jet):
+            return evaluate([((factor,), 1.0)], lambda inner: self._jet(inner, points))
         variance = torch.zeros((), dtype=torch.float64)
         if jet.coordinate:
             index = min(("t" + self.space).index(jet.name), len(self.data.axes) - 1)
             axis = self.data.axes[index]
-            places = (
-                axis.mesh.points[:, axis.name.index(jet.name)]
-                if isinstance(axis, Sites)
-                else axis.points
-            )
+            if isinstance(axis, Sites):
+                places = axis.points[:, axis.name.index(jet.name)]
+            else:
+                places = axis.points if axis.clock is None else axis.clock
             value = self._broadcast(torch.tensor(places), index, points)
         else:
             field = self.fields[jet.name]
-            value, gains = field.derivative(self.orders(jet.along)[: len(self.data.lines)])
+            value, gains = field.derivative(tuple(jet.along.count(a.name) for a in self.data.lines))
             value = value if points is None else value[points]
             shift += 0 if jet.along else scale * field.profile.centre
             if not is_affine((factor,)):

@@ -149,11 +149,15 @@ class Problem:
             return self.reading(self.scale(), self.sample(pieces=1), SAMPLE_SIZE)
         return self.reading(self.scale(), self.sample(pieces=_MOST_PIECES))
 
-    def sample(self, pieces: int) -> Observation:
+    def small_reading(self, samples: int) -> IntegralReading:
+        """A reading of about this many samples, for work that passes over them again and again."""
+        return self.reading(self.scale(), self.sample(_MOST_PIECES, samples))
+
+    def sample(self, pieces: int, size: int = SAMPLE_SIZE) -> Observation:
         """The measurement, or up to `pieces` stretches of each axis where it is most active."""
-        key = pieces, *(shape.width for shape in self.scale(1.4))
+        key = pieces, size, *(shape.width for shape in self.scale(1.4))
         if key not in self._samples:
-            part = sample_of(self.data, key[1:], pieces)
+            part = sample_of(self.data, key[2:], pieces, size)
             self._samples[key] = (
                 self.whole if part is self.data else Observation(part, self.whole.profiles)
             )

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
@@ -29,7 +29,7 @@ class Tap(NamedTuple):
     along: str
 
 
-@cache
+@lru_cache(maxsize=4096)
 def taps_of(term: Term) -> dict[Tap, float]:
     """A term's first-order response to noise."""
     return collect(
@@ -81,7 +81,7 @@ class Propagation:
         used = np.flatnonzero(mixing.any(axis=1)).tolist()
         self.reading, self.observation = reading, reading.observation
         self.taps, self.mixing = [taps[i] for i in used], mixing[used]
-        self.layers = [self.observation.orders(tap.along) for tap in self.taps]
+        self.layers = [self.observation.orders(tap.along, tap.field) for tap in self.taps]
         self._groups: dict[tuple[str, Monomial], list[int]] = defaultdict(list)
         for index, tap in enumerate(self.taps):
             self._groups[tap.field, tap.gain].append(index)

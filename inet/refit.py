@@ -27,9 +27,13 @@ _WORTH_MOVING = 0.1
 _COARSE_MESH = 16
 
 
+def with_scheme(problem: Problem, columns: Sequence[Column]) -> Problem:
+    return as_solver_output(problem, columns) or problem
+
+
 def fit_law(problem: Problem, columns: Sequence[Column]) -> Fit:
     """Fit given columns, at the first scale at which they explain the data."""
-    problem = as_solver_output(problem, columns) or problem
+    problem = with_scheme(problem, columns)
     attempts = ((each, fit_at(each.first_reading(), columns)) for each in problem.widenings())
     first = next(attempts)
     return finish(

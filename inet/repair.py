@@ -37,7 +37,7 @@ def repaired(data: Measurement) -> Measurement:
             values = _filled(values, data, field.name)
             notes.append(f"replaced {len(spikes)} spikes in {field.name} from their neighbours")
         fields.append(replace(field, values=values))
-    return Measurement(data.axes, tuple(fields), tuple(notes))
+    return replace(data, fields=tuple(fields), notes=tuple(notes))
 
 
 def _spikes(values: np.ndarray, data: Measurement) -> np.ndarray:

@@ -15,10 +15,12 @@ _INSTANTS = 1000
 _LEAST_WINDOWS = 3
 
 
-def sample_of(data: Measurement, widths: Sequence[int], pieces: int) -> Measurement:
+def sample_of(
+    data: Measurement, widths: Sequence[int], pieces: int, size: int = SAMPLE_SIZE
+) -> Measurement:
     """Up to `pieces` stretches of each axis, none under `widths` samples; `data` if it is small."""
     powers = [axis.mesh.dimension if isinstance(axis, Sites) else 1 for axis in data.axes]
-    counts = _counts(data.shape, widths, powers)
+    counts = _counts(data.shape, widths, powers, size)
     for index, (axis, count) in enumerate(zip(data.axes, counts, strict=True)):
         parts = int(
             np.clip(
@@ -40,10 +42,12 @@ def sample_of(data: Measurement, widths: Sequence[int], pieces: int) -> Measurem
     return data
 
 
-def _counts(shape: Sequence[int], widths: Sequence[int], powers: Sequence[int]) -> list[int]:
+def _counts(
+    shape: Sequence[int], widths: Sequence[int], powers: Sequence[int], size: int
+) -> list[int]:
     """Shrink the axis that holds most windows, again and again; time last, so pulses pass by."""
     counts = list(shape)
-    while prod(counts) > SAMPLE_SIZE:
+    while prod(counts) > size:
         room = np.power(counts, np.reciprocal(powers, dtype=float)) / widths / _LEAST_WINDOWS
         if counts[0] <= _INSTANTS and room[1:].max(initial=0) > 1.1:
             room[0] = 0

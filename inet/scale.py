@@ -99,9 +99,11 @@ class Choices:
         window, step = self.window_on(axis), self.scheme.implicitness if self.scheme else None
         if window is None:
             wanted = min(2 * spread * (2 * power + 3) ** 0.5 - 1, _LARGEST_SHARE * axis.reach + 4)
-            widest = min(axis.reach // 2 + 4, axis.reach - order - order % 2)
+            widest = min(axis.reach // 2 + 4, axis.reach - (order + 1 + axis.staggered) // 2 * 2)
             window = int(min(max(wanted * factor, 5 if step is None else 1), widest) - 1) | 1
-        shape = Neighbourhood(max(int(window), 1), order, power, self.degree or 0, lift=lift)
+        shape = Neighbourhood(
+            max(int(window), 1), order, power, self.degree or 0, None, lift, axis.staggered
+        )
         if step is not None:
             return replace(shape, implicitness=step)
         if self.degree is None and not self.is_differential(axis):

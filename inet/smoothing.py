@@ -1,5 +1,6 @@
 """A field's local polynomial underfit, its derivatives, and the noise that stays in them."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..dec import Axis
+from ..dec import Axis, Field
 from ..dec.underfit import local_derivative
 from .banded import Banded
 from .profile import Profile
@@ -27,10 +28,14 @@ class Smoothed(NamedTuple):
 
 
 class SmoothedField:
-    """Polynomials as wide as the field's band allows, applied one axis after another."""
+    """Polynomials as wide as the field's band allows, applied one axis after another.
 
-    def __init__(self, values: np.ndarray, axes: tuple[Axis, ...], profile: Profile) -> None:
-        self._values, self._axes, self.profile = values, axes, profile
+    They are evaluated at the axes' own points, wherever the field was sampled.
+    """
+
+    def __init__(self, field: Field, axes: tuple[Axis, ...], profile: Profile) -> None:
+        self._field, self._axes, self.profile = field, axes, profile
+        self._lattices = field.lattices or (0,) * len(axes)
         self._widths = [
             _width(axis, band.edge) for axis, band in zip(axes, profile.bands, strict=False)
         ]
@@ -40,7 +45,7 @@ class SmoothedField:
     def samples(self, instants: slice = slice(None)) -> Tensor:
         """The measured values less their mean."""
         return torch.from_numpy(
-            np.subtract(self._values[instants], self.profile.centre, dtype=float)
+            np.subtract(self._field.values[instants], self.profile.centre, dtype=float)
         )
 
     @property
@@ -51,6 +56,12 @@ class SmoothedField:
     @cached_property
     def remainder(self) -> Tensor:
         """What the underfit leaves: independent of it, and nearly all noise."""
+        if any(self._lattices):
+            own = zip(self._axes, self._lattices, strict=True)
+            axes = tuple(
+                replace(axis, points=axis.lattices[n].points, others=()) for axis, n in own
+            )
+            return SmoothedField(replace(self._field, lattices=()), axes, self.profile).remainder
         return self.samples().sub_(self.derivative((0,) * len(self._axes)).values)
 
     def derivative(self, orders: tuple[int, ...]) -> Smoothed:
@@ -59,7 +70,7 @@ class SmoothedField:
             return Smoothed(self.samples(), ())
         if orders not in self._results:
             (values, gains), axis = self.derivative(orders[:-1]), len(orders) - 1
-            if orders[-1] or self._widths[axis] > _DEGREE + 1:
+            if orders[-1] or self._lattices[axis] or self._widths[axis] > _DEGREE + 1:
                 rows, gain = self._along(axis, orders[-1])
                 values = rows.apply(values, 0, axis)
             else:
@@ -70,7 +81,8 @@ class SmoothedField:
     def _along(self, axis: int, order: int) -> tuple[Banded, Tensor]:
         if (axis, order) not in self._rows:
             width = self._widths[axis]
-            rows = local_derivative(self._axes[axis], width, min(_DEGREE, width - 1), order)
+            degree, lattice = min(_DEGREE, width - 1), self._lattices[axis]
+            rows = local_derivative(self._axes[axis], width, degree, order, lattice)
             gain = (rows.patterns[0] ** 2).sum(axis=1)[rows.kinds]
             self._rows[axis, order] = Banded(rows), torch.from_numpy(gain)
         return self._rows[axis, order]

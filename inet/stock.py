@@ -90,6 +90,13 @@ STOCK = {
         _DRIFTS,
         (_DIFFUSIVITY, *_VELOCITIES),
     ),
+    "advection-diffusion-reaction": StockLaw(
+        "advection-diffusion-reaction equation",
+        "u_t = a*lap(u) - drift + r*u",
+        ("u_t", _LAP, "u"),
+        (*_DRIFTS, "1"),
+        (_DIFFUSIVITY, *_VELOCITIES, _times("reaction rate", "u", -1)),
+    ),
     "fisher": StockLaw(
         "Fisher-KPP equation",
         "u_t = a*lap(u) + b*u - c*u**2",
@@ -140,6 +147,7 @@ STOCK = {
         (_SWING, _DAMPING),
     ),
 }
+STOCK["plate"] = STOCK["beam"]
 
 
 def stock_text(name: str, space: str) -> str:

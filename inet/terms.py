@@ -1,17 +1,24 @@
-"""Terms, the derivatives of local functions, into which a linear net's paths unfold."""
+"""Terms, the derivatives of local functions, into which a net's paths unfold."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache, reduce
+from collections.abc import Sequence
+from functools import lru_cache, reduce
 from itertools import product as cartesian
 from math import prod
 from typing import NamedTuple
 
-from ..dec import InputError
 from ..dec.sites import LAPLACIAN
-from .exterior import ContinuumReading
-from .functions import Factor, Monomial, arguments, collect, is_affine, partial, product
-from .net import Basis, Net, Slot, Variable, read
+from .algebra import integral, linear_combination
+from .functions import (
+    Factor,
+    Monomial,
+    Polynomial,
+    arguments,
+    collect,
+    constant_part,
+    is_affine,
+    partial,
+    product,
+)
 
 
 def joined(*directions: str) -> str:
@@ -42,8 +49,6 @@ class Term(NamedTuple):
 Column = dict[Term, float]
 """The terms that share one coefficient."""
 
-Polynomial = dict[Monomial, float]
-
 
 def linear_term(name: str, along: str = "") -> Term:
     """A derivative of a field."""
@@ -51,7 +56,7 @@ def linear_term(name: str, along: str = "") -> Term:
 
 
 def time_order(term: Term) -> int:
-    inner = (factor.argument.along.count("t") for factor in term.function)
+    inner = (jet.along.count("t") for jet in arguments(term.function))
     return term.along.count("t") + max(inner, default=0)
 
 
@@ -75,7 +80,7 @@ def unfold_laplacians(along: str, space: str) -> list[str]:
     return [joined(along.rstrip(LAPLACIAN), *choice, *choice) for choice in choices]
 
 
-@cache
+@lru_cache(maxsize=4096)
 def expand(term: Term, space: str) -> Polynomial:
     """A term with its derivatives carried out."""
     return collect(
@@ -85,14 +90,56 @@ def expand(term: Term, space: str) -> Polynomial:
     )
 
 
-def written_out(column: Column, space: str) -> Polynomial:
-    """A column as it is printed: expanded, with Laplacians wherever they shorten it."""
-    plain = collect(
-        (function, weight * factor)
+def expanded(column: Column, space: str) -> Polynomial:
+    return linear_combination((expand(term, space), weight) for term, weight in column.items())
+
+
+def written_out(columns: Sequence[Column], space: str) -> list[Polynomial]:
+    """Columns as they are printed: expanded, with Laplacians if they shorten the equation."""
+    plain = [expanded(column, space) for column in columns]
+    short = [min(each, _fold(each, space), key=len) for each in plain] if len(space) > 1 else plain
+    return min(plain, short, key=lambda sums: len(set().union(*sums)))
+
+
+def as_column(polynomial: Polynomial, along: str = "") -> Column:
+    """A polynomial's derivative, in which constants vanish."""
+    return {Term(f, along): w for f, w in polynomial.items() if not along or arguments(f)}
+
+
+def differentiated(column: Column, along: str) -> Column:
+    """The derivative, left outside every function."""
+    return {
+        Term(term.function, joined(term.along, along)): weight
         for term, weight in column.items()
-        for function, factor in expand(term, space).items()
-    )
-    return min(plain, _fold(plain, space), key=len) if len(space) > 1 else plain
+        if arguments(term.function)
+    }
+
+
+def by_parts(column: Column) -> Column:
+    """Move derivatives out of f(u) * u_x and the like, so that no noisy value is differenced."""
+    return linear_combination((_by_parts(term), weight) for term, weight in column.items())
+
+
+def _by_parts(term: Term) -> Column:
+    slopes = [f for f in term.function if any(jet.along for jet in arguments((f,)))]
+    rest = tuple(factor for factor in term.function if factor not in slopes)
+    jet = slopes[0].argument if slopes else None
+    if not isinstance(jet, Jet) or slopes != [Factor(jet)]:
+        return {term: 1.0}
+    field, varying = Jet(jet.name), constant_part(rest)[1]
+    if not varying:
+        return {Term(product(*rest, Factor(field)), joined(term.along, jet.along)): 1.0}
+    if arguments(varying) != [field]:
+        return {term: 1.0}
+    outer = joined(term.along, jet.along[0])
+    if len(jet.along) == 1:
+        return as_column(integral({rest: 1.0}, field), outer)
+    lower = Factor(Jet(jet.name, jet.along[1:]))
+    remainder = [
+        (Term(product(*function, lower), term.along), -weight)
+        for function, weight in differentiate({rest: 1.0}, jet.along[0]).items()
+    ]
+    return collect([*_by_parts(Term(product(*rest, lower), outer)).items(), *remainder])
 
 
 def folded(column: Column, space: str) -> Column:
@@ -119,7 +166,9 @@ def _with_laplacians(along: str, space: str) -> list[tuple[str, int]]:
 def _fold(polynomial: Polynomial, space: str) -> Polynomial:
     def spellings(factor: Factor) -> list[tuple[Factor, int]]:
         jet = factor.argument
-        words = _with_laplacians(jet.along, space) if is_affine((factor,)) else [(jet.along, 1)]
+        if not (isinstance(jet, Jet) and is_affine((factor,))):
+            return [(factor, 1)]
+        words = _with_laplacians(jet.along, space)
         return [(factor._replace(argument=jet._replace(along=word)), sign) for word, sign in words]
 
     return collect(
@@ -127,54 +176,3 @@ def _fold(polynomial: Polynomial, space: str) -> Polynomial:
         for function, weight in polynomial.items()
         for choice in cartesian(*map(spellings, function))
     )
-
-
-def columns(net: Net) -> list[dict[str, Column]]:
-    """For each balance, the column of each unknown. The known part comes first, under ""."""
-    balances = []
-    for balance in read(net, _Unfolding(net)).values():
-        by_unknown: dict[str, Column] = {"": {}}
-        for (unknown, term), weight in balance.weights.items():
-            by_unknown.setdefault(unknown, {})[term] = weight
-        balances.append(by_unknown)
-    return balances
-
-
-@dataclass(frozen=True)
-class _Sum:
-    weights: dict[tuple[str, Term], float]
-
-    def __add__(self, other: "_Sum") -> "_Sum":
-        return _Sum(collect([*self.weights.items(), *other.weights.items()]))
-
-    def __mul__(self, number: float) -> "_Sum":
-        return _Sum({key: number * weight for key, weight in self.weights.items()})
-
-    def map(self, change: Callable[[str, Term], tuple[str, Term]]) -> "_Sum":
-        return _Sum({change(*key): weight for key, weight in self.weights.items()})
-
-
-class _Unfolding(ContinuumReading):
-    def measured(self, variable: Variable) -> _Sum:
-        jet = Jet(variable.name, coordinate=variable.name in (*self.net.space, "t"))
-        return _Sum({("", Term((Factor(jet),))): 1.0})
-
-    def derivative(self, scalar: _Sum, direction: str) -> _Sum:
-        return scalar.map(lambda c, term: (c, Term(term.function, joined(term.along, direction))))
-
-    def apply(
-        self, basis: Basis, values: dict[Slot, _Sum], sites: list[Slot], target: Slot
-    ) -> _Sum:
-        if basis.function == tuple(Factor(slot) for slot in values) and len(values) == 1:
-            (value,) = values.values()
-            if not (basis.unknown and any(unknown for unknown, _ in value.weights)):
-                return value.map(lambda c, term: (c or basis.unknown, term)) * basis.weight
-        factors = [f._replace(argument=_as_jet(values[f.argument])) for f in basis.function]
-        return _Sum({(basis.unknown, Term(product(*factors))): basis.weight})
-
-
-def _as_jet(value: _Sum) -> Jet:
-    ((unknown, term), weight), *others = value.weights.items()
-    if others or unknown or weight != 1 or not is_affine(term.function):
-        raise InputError("the net is not linear in its unknowns")
-    return term.function[0].argument._replace(along=term.along)

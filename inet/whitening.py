@@ -48,10 +48,16 @@ def _project(design: Design, coefficients: np.ndarray) -> _Projection:
 def whitened_moments(design: Design, coefficients: np.ndarray) -> Moments:
     """Moments with the best instruments: projected columns share no noise with the residual."""
     projection = _project(design, coefficients)
-    instruments = projection.solve(projection.columns)
-    return Moments(
-        (instruments @ design.values.T).numpy(), (instruments @ projection.columns.T).numpy()
-    )
+    best = projection.solve(projection.columns)
+    return Moments((best @ design.values.T).numpy(), (best @ projection.columns.T).numpy())
+
+
+def instruments(design: Design, estimate: Estimate) -> Tensor:
+    """The rows whose products with the residual an estimate sets to zero."""
+    if not estimate.whitened:
+        return design.values[1:]
+    projection = _project(design, estimate.coefficients)
+    return projection.solve(projection.columns)
 
 
 def polish(design: Design, start: np.ndarray) -> Estimate:

@@ -47,13 +47,10 @@ def advice_on_sampling(observation: Observation, fit: Fit | None) -> Iterator[st
                 )
 
 
-def advice_on_fit(fit: Fit, unknowns: Sequence[str]) -> Iterator[str]:
+def advice_on_fit(fit: Fit) -> Iterator[str]:
     yield from advice_on_sampling(fit.design.reading.observation, fit)
     if not fit.explains and fit.noise_share > 0.5:
         yield "at this neighbourhood noise drowns the leading term, so the law cannot be tested"
-    for name, value, error in zip(unknowns, fit.coefficients[1:], fit.errors[1:], strict=True):
-        if fit.explains and abs(value) < 2 * error:
-            yield f"the data cannot tell {name} from zero"
     yield from _held_out(fit)
 
 

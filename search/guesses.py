@@ -13,7 +13,8 @@ from ..inet.parse import parse_law
 from ..inet.problem import Problem
 from ..inet.refit import fit_law
 from ..inet.scale import Choices
-from ..inet.terms import Column, columns
+from ..inet.terms import Column
+from ..inet.unfolding import columns
 
 _FAR_BETTER = 0.1
 _MOST_LEFT = 0.01
@@ -90,8 +91,7 @@ def _tried(law: str, plain: str, data: Measurement, most: float) -> Fit | None:
 def _columns(law: str, data: Measurement) -> list[Column]:
     """The known part, then the columns of the unknowns in the order of their names."""
     (by_unknown,) = columns(parse_law(law, [field.name for field in data.fields], data.space))
-    known, *unknowns = by_unknown
-    return [by_unknown[name] for name in (known, *sorted(unknowns))]
+    return [by_unknown[key] for key in sorted(by_unknown)]
 
 
 def _percent(fit: Fit) -> str:

@@ -1,19 +1,14 @@
 """Fitted laws as users read them: expanded terms, units, error bars and named constants."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
-import numpy as np
-
-from ..inet.design import as_matrix
-from ..inet.fit import Fit
-from ..inet.functions import IDENTITY, Monomial, spell
+from ..dec import Measurement
 from ..inet.net import Net
-from ..inet.stock import recognise
-from ..inet.terms import LAPLACIAN, written_out
-
-UnitProduct = Callable[[Iterable[tuple[str | None, float]]], str | None]
+from ..inet.system import Solution, balances_of
+from ..inet.terms import Column
+from ..inet.unfolding import monic
 
 
 @dataclass(frozen=True)
@@ -52,19 +47,16 @@ class Equation:
     """Terms that sum to zero; the first is the leading time derivative.
 
     `unexplained` is the share of that term's power that is left on held-out data, and `noise` is
-    the share that the noise alone accounts for. `unknowns` are the values of the net's unknowns,
-    which the user named if the law was `typed`. Large data fits runners-up only `on_sample`.
+    the share that the noise alone accounts for. Large data fits runners-up only `on_sample`.
     """
 
     terms: tuple[FittedTerm, ...]
     name: str | None
     constants: tuple[Quantity, ...]
-    unknowns: tuple[Quantity, ...]
     unexplained: float
     noise: float
     neighbourhood: tuple[Window, ...]
     on_sample: bool = False
-    typed: bool = False
 
     def __getitem__(self, term: str) -> FittedTerm:
         return {each.term: each for each in self.terms}[term]
@@ -72,138 +64,58 @@ class Equation:
 
 @dataclass(frozen=True)
 class Law:
-    """One equation for each explained field, and the net that they are read from.
+    """A fitted net: its equations, and the values of its unknowns.
 
     `standing` is "best", "rival" (fits as well), "refinement" (more terms) or "alternative".
+    The user named the `unknowns` if the law was `typed`. `constants` belong to the whole system.
     """
 
     equations: tuple[Equation, ...]
-    net: Net
+    solution: Solution = field(repr=False, compare=False)
+    data: Measurement = field(repr=False, compare=False)
     standing: str = "best"
+    unknowns: tuple[Quantity, ...] = ()
+    constants: tuple[Quantity, ...] = ()
+    curves: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    typed: bool = False
+
+    def __getitem__(self, name: str) -> Quantity:
+        """An unknown or a constant."""
+        own = [constant for equation in self.equations for constant in equation.constants]
+        return {each.name: each for each in (*own, *self.constants, *self.unknowns)}[name]
+
+    @property
+    def net(self) -> Net:
+        return self.solution.unfolding.net
 
     @property
     def unexplained(self) -> float:
         return max(equation.unexplained for equation in self.equations)
 
-    def sympy(self) -> list[Any]:
-        """The net's symbolic reading with the fitted values: expressions that vanish."""
-        from ..inet.symbolic import equations
+    def columns(self) -> list[Column]:
+        """Each equation in conservation form, with numbers for unknowns and its lead first."""
+        return [monic(self.solution.numeric(c)) for c in balances_of(self.solution.unfolding)]
 
-        return equations(self.net, {q.name: q.value for e in self.equations for q in e.unknowns})
+    def sympy(self) -> list[Any]:
+        """The fitted equations, as expressions that vanish. Learnt links keep their names."""
+        from ..inet.symbolic import of_column
+
+        return [of_column(column, self.data.space) for column in self.solution.by_name()]
+
+    def latex(self) -> list[str]:
+        """Each equation, solved for its leading term."""
+        from .typesetting import equation_latex
+
+        return list(map(equation_latex, self.equations))
 
     def to_dict(self) -> dict[str, Any]:
-        equations = [asdict(equation) for equation in self.equations]
         return {
             "standing": self.standing,
             "unexplained": self.unexplained,
-            "equations": equations,
+            "equations": list(map(asdict, self.equations)),
+            "unknowns": list(map(asdict, self.unknowns)),
+            "constants": list(map(asdict, self.constants)),
+            "curves": {name: curve.to_dict() for name, curve in self.curves.items()},
+            "latex": self.latex(),
             "net": self.net.to_dict(),
         }
-
-
-def equation_of(fit: Fit, unknowns: Sequence[str], combine: UnitProduct) -> Equation:
-    """`unknowns` names the columns after the first; `combine` multiplies units."""
-    reading = fit.design.reading
-    data, space = reading.observation.data, reading.observation.space
-    monomials, mixing = as_matrix([written_out(column, space) for column in fit.columns])
-    order = sorted(range(len(monomials)), key=lambda i: (i > 0, *_simplicity(monomials[i])))
-    lead = max(
-        range(len(monomials)), key=lambda i: (mixing[i, 0] != 0, _time_order(monomials[i]), -i)
-    )
-    order = [lead, *(i for i in order if i != lead)]
-    monomials, mixing = [monomials[i] for i in order], mixing[order] / mixing[lead, 0]
-    values, covariance = mixing @ fit.coefficients, mixing @ fit.covariance @ mixing.T
-    errors = np.sqrt(np.diag(covariance).clip(0))
-
-    units = {letter: axis.unit for axis in data.axes for letter in axis.name}
-    units |= {field.name: field.unit for field in data.fields}
-    units[LAPLACIAN] = combine([(units[space[0]], 2)]) if space else None
-
-    def dimensions(monomial: Monomial, sign: int) -> list[tuple[str | None, float]]:
-        factors = [f for f in monomial if f.kind in (IDENTITY, "abs")]
-        own = [(units[f.argument.name], sign * f.power) for f in factors]
-        return own + [(units[d], -sign * f.power) for f in factors for d in f.argument.along]
-
-    def unit_of(monomial: Monomial) -> str | None:
-        parts = dimensions(monomials[0], 1) + dimensions(monomial, -1)
-        # A field inside a sine is an angle, whether or not the file says so.
-        angles = {f.argument.name for m in monomials for f in m if f.kind in ("sin", "cos")} & set(
-            reading.observation.fields
-        )
-        known = all(axis.unit is not None for axis in data.axes)
-        return combine([(u or "", p) if angles else (u, p) for u, p in parts]) if known else None
-
-    terms = [
-        FittedTerm(spell(m), float(v), float(e), unit_of(m))
-        for m, v, e in zip(monomials, values, errors, strict=True)
-    ]
-    named = [
-        Quantity(
-            name,
-            float(fit.coefficients[j]),
-            float(fit.errors[j]),
-            terms[int(np.flatnonzero(mixing[:, j])[0])].unit,
-        )
-        for j, name in enumerate(unknowns, 1)
-    ]
-    title, constants = _meaning(monomials, terms, covariance, len(space), combine)
-    windows = [
-        Window(a.name, s.window, s.window * a.step, a.unit, s.degree)
-        for a, s in zip(data.axes, reading.scale, strict=True)
-    ]
-    return Equation(
-        tuple(terms),
-        title,
-        constants,
-        tuple(named),
-        *fit.held_out,
-        (*windows[1:], windows[0]),
-    )
-
-
-def _time_order(monomial: Monomial) -> int:
-    return max((factor.argument.along.count("t") for factor in monomial), default=0)
-
-
-def _simplicity(monomial: Monomial) -> tuple[bool, int, float]:
-    derivatives = sum(len(f.argument.along) + f.argument.along.count(LAPLACIAN) for f in monomial)
-    return not monomial, derivatives, sum(factor.power for factor in monomial)
-
-
-def _meaning(
-    monomials: list[Monomial],
-    terms: list[FittedTerm],
-    covariance: np.ndarray,
-    dimension: int,
-    combine: UnitProduct,
-) -> tuple[str | None, tuple[Quantity, ...]]:
-    if len({factor.argument.name for monomial in monomials for factor in monomial}) > 1:
-        return None, ()
-    on_a_line = {"u_xx": "lap(u)", "u_xxxx": "lap(lap(u))"} if dimension == 1 else {}
-    spelled = [
-        spell(tuple(f._replace(argument=f.argument._replace(name="u")) for f in m))
-        for m in monomials
-    ]
-    names = [on_a_line.get(name, name) for name in spelled]
-    values = np.array([term.coefficient for term in terms])
-    match = recognise(dict(zip(names, values, strict=True)))
-    if match is None:
-        return None, ()
-    constants = []
-    for constant in match[1]:
-        steps = 1e-6 * abs(values) + 1e-300
-        value, *moved = (
-            constant.value(dict(zip(names, v, strict=True)))
-            for v in (values, *(values + np.diag(steps)))
-        )
-        slopes = (np.array(moved) - value) / steps
-        unit = combine([(terms[names.index(constant.term)].unit, constant.power)])
-        constants.append(
-            Quantity(
-                constant.name,
-                float(value),
-                float(np.sqrt(max(slopes @ covariance @ slopes, 0))),
-                unit,
-            )
-        )
-    return match[0].title, tuple(constants)

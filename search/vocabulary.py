@@ -8,9 +8,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ..inet.branches import CARRIED, Branch, Contribution, Path, assemble, with_coboundary
-from ..inet.functions import Factor, Monomial, product
+from ..inet.functions import Factor, Monomial, named, product
 from ..inet.net import SPACE, TIME, Net
-from ..inet.terms import Column, Jet, columns
+from ..inet.terms import Column, Jet
+from ..inet.unfolding import columns
 from .moves import Route, is_directed, orders, routes
 
 ORDER_PENALTY = 0.5
@@ -121,8 +122,8 @@ class Vocabulary:
         """The steps of the linear links from the field and from its rate."""
         return frozenset(self._keys[(0, in_time), (self.field,)] for in_time in (0, 1))
 
-    def _unknown(self, index: int) -> str:
-        return f"c{index}_{self.field}" if index else ""
+    def _unknown(self, index: int) -> Monomial:
+        return named(f"c{index}_{self.field}") if index else ()
 
     def _add(
         self,

@@ -15,7 +15,8 @@ from tonti.inet.observation import Observation
 from tonti.inet.parse import parse_law
 from tonti.inet.problem import Problem
 from tonti.inet.scale import Choices
-from tonti.inet.terms import Jet, columns
+from tonti.inet.terms import Jet
+from tonti.inet.unfolding import columns
 
 
 def design_for(field, law, window):

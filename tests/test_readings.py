@@ -8,13 +8,13 @@ from tonti.dec import Axis, Field, Form, FormTypeError, Measurement, Neighbourho
 from tonti.dec.complex import kron
 from tonti.inet import cellular, symbolic
 from tonti.inet.design import Design
-from tonti.inet.functions import Factor
+from tonti.inet.functions import Factor, spell
 from tonti.inet.integral import IntegralReading
 from tonti.inet.net import EVERY, SPACE, Basis, Coboundary, Link, Net, Slot, Variable
 from tonti.inet.observation import Observation
 from tonti.inet.parse import parse_law
 from tonti.inet.stock import STOCK, stock_text
-from tonti.inet.terms import columns
+from tonti.inet.unfolding import columns
 
 x, y, t = sympy.symbols("x y t")
 SMOOTH = sympy.sin(1.3 * x + 0.4 * t) * sympy.cos(0.9 * y - 1.1 * t) + 0.3 * x * t
@@ -33,7 +33,7 @@ def sampled(points, stretch=0.0):
 def prepared(law):
     net = parse_law(law, ["u"], "xy")
     (by_unknown,) = columns(net)
-    return net, by_unknown, {name: 0.5 + 0.3 * n for n, name in enumerate(by_unknown) if name}
+    return net, by_unknown, {spell(key): 0.5 + 0.3 * n for n, key in enumerate(by_unknown) if key}
 
 
 def exact_residual(net, unknowns, grid):
@@ -119,7 +119,7 @@ def test_curl_of_a_gradient_vanishes_in_a_hand_built_net():
     balance = Variable("b", (Form(2, True), Form(1, True)), "balance")
     link = Link("b", (Basis((Factor(Slot("w", EVERY)),)),))
     net = Net(
-        "xy",
+        ("xy", "t"),
         (*variables, balance),
         (Coboundary("u", "g", SPACE), Coboundary("g", "w", SPACE), link),
     )
@@ -133,4 +133,4 @@ def test_a_mistyped_coboundary_names_both_variables():
         Variable("q", (Form(1, True), Form(0))),
     )
     with pytest.raises(FormTypeError, match=r"u \(primal 0-form.*q \(dual 1-form"):
-        Net("xy", variables, (Coboundary("u", "q", SPACE),))
+        Net(("xy", "t"), variables, (Coboundary("u", "q", SPACE),))

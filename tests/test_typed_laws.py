@@ -39,7 +39,6 @@ def test_text_becomes_the_equation_that_it_says(text, expected):
     [
         ("u_t = __import__('os').getcwd()", "not arithmetic"),
         ("u_t = open(u)", "functions for this data"),
-        ("u_t = sin(a*u)", "unknown inside"),
         ("u_t = a*u_yy", "no derivative"),
         ("v_t = a*u", "no derivative"),
         ("u_xx = a*u", "time derivative"),
@@ -58,11 +57,10 @@ def test_a_bad_law_is_refused_with_its_cause(text, cause):
 
 
 def test_fixed_and_compound_coefficients():
-    equation = tonti.fit(burgers(), "u_t + u*u_x = nu**2*u_xx").laws[0].equations[0]
+    (law,) = tonti.fit(burgers(), "u_t + u*u_x = nu**2*u_xx").laws
+    (equation,) = law.equations
     assert (equation["u*u_x"].coefficient, equation["u*u_x"].stderr) == (1, 0)
-    assert [(q.name, q.value) for q in equation.unknowns] == [
-        ("nu**2", pytest.approx(0.15, rel=1e-5))
-    ]
+    assert [(q.name, q.value) for q in law.unknowns] == [("nu", pytest.approx(0.15**0.5, rel=1e-5))]
 
 
 def test_laws_outside_the_vocabulary_can_be_typed():

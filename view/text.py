@@ -1,11 +1,10 @@
 """Results and measurements as plain text."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from ..search.laws import Equation, FittedTerm, Law, Quantity
+from ..search.typesetting import rounded
 
 _VERDICTS = {
     "law": "what is left is as small as noise and discretisation explain",
@@ -25,13 +24,6 @@ def with_error(value: float, stderr: float, unit: str | None = None) -> str:
     """A value with as many digits as its error bar supports, up to seven: 3099.8 ± 0.4 m/s."""
     error = float(f"{stderr:.{1 if f'{stderr:.1e}'[0] > '2' else 2}g}")
     return f"{rounded(value, stderr)} ± {error:g} {unit or ''}".rstrip()
-
-
-def rounded(value: float, stderr: float) -> str:
-    if not value or not stderr:
-        return f"{value:.7g}"
-    digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(stderr / 3)) + 1
-    return f"{float(f'{value:.{min(max(digits, 2), 7)}g}'):.7g}"
 
 
 def equation_text(equation: Equation) -> str:
@@ -60,15 +52,19 @@ def result_text(verdict: str, laws: Sequence[Law], notes: Sequence[str]) -> str:
                 f"     {line}"
                 for line in _details(equation, in_full=law.standing in ("best", "rival"))
             ]
+        if law.standing in ("best", "rival"):
+            lines += [f"   {_quantity(each, ' = ')}" for each in law.unknowns if law.typed]
+            lines += [f"   {_quantity(each)}" for each in law.constants]
     return printable(
         "\n".join([*lines, *([""] if notes else []), *(f"Note: {note}" for note in notes)])
     )
 
 
-def _details(equation: Equation, in_full: bool) -> list[str]:
-    def quantity(each: Quantity) -> str:
-        return f"{each.name} {with_error(each.value, each.stderr, each.unit)}"
+def _quantity(each: Quantity, between: str = " ") -> str:
+    return each.name + between + with_error(each.value, each.stderr, each.unit)
 
+
+def _details(equation: Equation, in_full: bool) -> list[str]:
     def coefficient(term: FittedTerm) -> str:
         return f"{term.term}: {with_error(-term.coefficient, term.stderr, term.unit)}"
 
@@ -82,13 +78,8 @@ def _details(equation: Equation, in_full: bool) -> list[str]:
     )
     degrees = "/".join(dict.fromkeys(str(window.degree) for window in equation.neighbourhood))
     return [
-        *map(quantity, equation.constants),
+        *map(_quantity, equation.constants),
         *map(coefficient, equation.terms[1:]),
-        *(
-            quantity(replace(each, name=f"{each.name} ="))
-            for each in equation.unknowns
-            if equation.typed
-        ),
         share,
         f"neighbourhood in samples: {windows}; degree {degrees}",
     ]

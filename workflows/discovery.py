@@ -1,26 +1,22 @@
 """`discover` and `fit`: from data to a result."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
 from ..dec import InputError, Measurement
-from ..inet.branches import assemble
-from ..inet.parse import parse_law
 from ..inet.problem import Problem
-from ..inet.propagation import taps_of
-from ..inet.refit import fit_law
 from ..inet.scale import Choices, FormName
-from ..inet.stock import STOCK, stock_text
-from ..inet.terms import columns
 from ..meshes.sources import Reading
 from ..meshes.units import combine
-from ..search.advice import advice_on_fit
 from ..search.explain import explain, highest_orders
-from ..search.laws import Law, equation_of
+from ..search.laws import Law
+from ..search.meaning import law_of
 from ..search.ranking import Entry
-from ..search.verdicts import Verdict, verdict_of, verdict_on, weakest
+from ..search.systems import solution_of
+from ..search.verdicts import Verdict, verdict_of, weakest
+from .fitting import Fitted, fit_given
+from .nets import GivenLaw
 from .result import Result
 from .running import Progress, Scored, run
 
@@ -50,8 +46,10 @@ def discover(
 
 def fit(
     data: Any,
-    law: str,
+    law: GivenLaw,
     *,
+    links: Mapping[str, Any] | None = None,
+    start: Mapping[str, float] | None = None,
     region: str | int | None = None,
     form: FormName = "integral",
     window: int | Mapping[str, int] | None = None,
@@ -59,12 +57,18 @@ def fit(
     progress: Progress | None = None,
     **reading: Unpack[Reading],
 ) -> Result:
-    """Fit one stock law, such as "wave", or one typed law, such as "q_tt = -a*q - b*q_t + c".
+    """Fit a stock law such as "wave", equations such as "q_tt = -a*q + c", a diagram or a net.
 
+    `links` gives each named function in the law a form: a formula or a list of them in x, "spline",
+    "network" or a torch module. `start` has first values for unknowns inside functions.
     The other arguments are as for `discover`.
     """
     choices, report = Choices(form, window, degree), progress or _quiet
-    return run(lambda measured: _fit(measured, law, choices, report), data, reading, region, report)
+
+    def job(measured: Measurement) -> Scored:
+        return _fit(fit_given(measured, law, links or {}, start or {}, choices, report))
+
+    return run(job, data, reading, region, report)
 
 
 def _quiet(stage: str) -> None:
@@ -112,57 +116,9 @@ def _discover(data: Measurement, choices: Choices, progress: Progress) -> Scored
 
 
 def _law(entries: Sequence[Entry], standing: str, data: Measurement) -> Law:
-    contributions, equations = [], []
-    for entry in entries:
-        own = entry.vocabulary.contributions(entry.columns)
-        contributions += own
-        equation = equation_of(entry.fit, [part.unknown for part in own[1:]], combine)
-        equations.append(
-            replace(
-                equation, on_sample=entry.fit.design.reading.observation.data.shape != data.shape
-            )
-        )
-    return Law(tuple(equations), assemble(contributions, entries[0].vocabulary.space), standing)
+    return replace(law_of(solution_of(entries), data, combine), standing=standing)
 
 
-def _fit(data: Measurement, law: str, choices: Choices, progress: Progress) -> Scored:
-    names, space = [field.name for field in data.fields], data.space
-    net = parse_law(law if "=" in law else _stock_law(law, names, space), names, space)
-    (by_unknown,) = columns(net)
-    used = {variable.name for variable in net.variables}
-    data = Measurement(
-        data.axes, tuple(field for field in data.fields if field.name in used), data.notes
-    )
-    taps = [tap for column in by_unknown.values() for term in column for tap in taps_of(term)]
-    needed = [max(sum(map(tap.along.count, axis.name)) for tap in taps) for axis in data.axes]
-    progress("measuring noise and scale")
-    problem = Problem(data, choices, list(map(max, needed, highest_orders(data))))
-    for axis, order, possible in zip(data.axes, needed, problem.orders, strict=True):
-        if order > possible:
-            raise InputError(
-                f"axis {axis.name} has too few samples in a row for a derivative of order {order}"
-            )
-    progress("fitting")
-    best = fit_law(problem, list(by_unknown.values()))
-    equation = replace(equation_of(best, list(by_unknown)[1:], combine), typed="=" in law)
-    notes = (*problem.data.notes, *advice_on_fit(best, list(by_unknown)[1:]))
-    return Result(verdict_on(best), (Law((equation,), net),), notes, data, [best]), 0.0
-
-
-def _stock_law(name: str, fields: Sequence[str], space: str) -> str:
-    name = name.strip().lower()
-    if name not in STOCK:
-        raise InputError(f"{name!r} is neither an equation nor a stock law ({', '.join(STOCK)})")
-    if len(fields) > 1:
-        raise InputError(
-            f"a stock law is about one field; choose among {', '.join(fields)} with --field"
-        )
-    text = stock_text(name, space)
-    if not space and re.search("lap|u_x", text):
-        raise InputError(
-            f"the {STOCK[name].title} needs a grid in space, and this is a time series"
-        )
-    text = (
-        re.sub(rf"\b{re.escape(fields[0])}\b", f"{fields[0]}0", text) if fields[0] != "u" else text
-    )
-    return re.sub(r"\bu(?=\b|_)", fields[0], text)
+def _fit(fitted: Fitted) -> Scored:
+    law = fitted.law
+    return Result(fitted.verdict, (law,), fitted.notes, law.data, law.solution.fits), 0.0

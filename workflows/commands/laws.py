@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from .groups import with_options
+from .nets import linking
 from .reporting import Json, Out, report
 from .source import File, pairs, reading
 
@@ -53,14 +54,14 @@ def discover(file: File, out: Out = None, as_json: Json = False, **options: Any)
     report(lambda api, progress: api.discover(file, **options, progress=progress), out, as_json)
 
 
-@with_options(reading, fitting)
+@with_options(reading, fitting, linking)
 def fit(
     file: File,
     law: Annotated[
         str,
         typer.Option(
-            metavar="NAME|EQUATION",
-            help='A stock law such as wave or heat, or "q_tt = -a*q - b*q_t".',
+            metavar="NAME|TEXT|FILE",
+            help='A stock law such as wave, equations such as "q_tt = -a*q", a diagram or a net.',
         ),
     ],
     out: Out = None,

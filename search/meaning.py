@@ -1,0 +1,167 @@
+"""From fits to laws: expanded terms, units, error bars and named constants."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..dec import Measurement
+from ..inet.algebra import linear_combination
+from ..inet.design import as_matrix
+from ..inet.dimensions import Dimension, Dimensions
+from ..inet.fit import Fit
+from ..inet.functions import Factor, Monomial, Unknown, arguments, factors_within, renamed, spell
+from ..inet.links import link_of, resolved
+from ..inet.stock import recognise
+from ..inet.system import Solution, balances_of
+from ..inet.terms import LAPLACIAN, Column, Jet, Term, time_order, written_out
+from .laws import Equation, FittedTerm, Law, Quantity, Window
+
+UnitProduct = Callable[[Iterable[tuple[str | None, float]]], str | None]
+
+
+class Units:
+    """The units that some equations give their coefficients; `combine` multiplies units."""
+
+    def __init__(
+        self,
+        sums: Sequence[Column],
+        data: Measurement,
+        combine: UnitProduct,
+        pure: Iterable[Unknown] = (),
+    ) -> None:
+        given = [({Term((Factor(unknown),)): 1.0}, {}) for unknown in pure]
+        self.dimensions, self.combine = Dimensions(sums, data.space, given), combine
+        self._known = all(axis.unit is not None for axis in data.axes)
+        self._units = {letter: axis.unit for axis in data.axes for letter in axis.name}
+        self._units |= {field.name: field.unit for field in data.fields}
+        # A field inside a sine is an angle, whether or not the file says so.
+        for factor in (f for column in sums for t in column for f in factors_within(t.function)):
+            if factor.kind in ("sin", "cos") and isinstance(jet := factor.argument, Jet):
+                self._units[jet.name] = self._units[jet.name] or ""
+
+    def spell(self, dimension: Dimension | None) -> str | None:
+        if dimension is None or not self._known:
+            return None
+        return self.combine((self._units[name], power) for name, power in dimension.items())
+
+    def of(self, above: Monomial, below: Monomial = ()) -> str | None:
+        """The unit of a quotient; None if the data does not give it."""
+        first, second = self.dimensions.of(Term(above)), self.dimensions.of(Term(below))
+        if first is None or second is None:
+            return None
+        return self.spell(linear_combination([(first, 1), (second, -1)]))
+
+
+def units_of(solution: Solution, data: Measurement, combine: UnitProduct) -> Units:
+    given = {name: form for name, form in solution.forms.items() if name not in solution.learnt}
+    sums = [resolved(column, given) for column in balances_of(solution.unfolding)]
+    gauge = solution.estimates.gauge
+    links = {Unknown(link_of(u.name)) for u in gauge if link_of(u.name) in solution.learnt}
+    return Units(sums, data, combine, gauge | links)
+
+
+def law_of(solution: Solution, data: Measurement, combine: UnitProduct) -> Law:
+    estimates, units, equations = solution.estimates, units_of(solution, data, combine), []
+    for fit, parts in zip(solution.fits, solution.parts(), strict=True):
+        values = np.array(list(map(estimates.of, parts)))
+        linear = list(parts.values()), values, estimates.covariance_of(list(parts))
+        on_sample = fit.design.reading.observation.data.shape != data.shape
+        equations.append(replace(_equation(fit, *linear, units), on_sample=on_sample))
+    return Law(tuple(equations), solution, data, unknowns=tuple(_unknowns(solution, units)))
+
+
+def equation_of(fit: Fit, combine: UnitProduct) -> Equation:
+    """The equation of one fit, with no net."""
+    units = Units(fit.columns, fit.design.reading.observation.data, combine)
+    return _equation(fit, fit.columns, fit.coefficients, fit.covariance, units)
+
+
+def _unknowns(solution: Solution, units: Units) -> Iterable[Quantity]:
+    estimates = solution.estimates
+    for unknown, product in estimates.stands_for.items():
+        if link_of(unknown.name) in solution.learnt:
+            continue
+        # An unknown that stands squared may have no real value.
+        value = estimates.values[unknown]
+        power = 1 if abs(value.imag) <= 1e-9 * abs(value) else 2
+        key = tuple(factor._replace(power=power * factor.power) for factor in product)
+        yield Quantity(_quotient(key), estimates.of(key), estimates.error_of(key), units.of(key))
+
+
+def _quotient(key: Monomial) -> str:
+    above = tuple(factor for factor in key if factor.power > 0)
+    below = [spell((f._replace(power=-f.power),)) for f in key if f.power < 0]
+    return "/".join([spell(above), *below])
+
+
+def _equation(
+    fit: Fit, columns: Sequence[Column], values: np.ndarray, covariance: np.ndarray, units: Units
+) -> Equation:
+    reading = fit.design.reading
+    data, space = reading.observation.data, reading.observation.space
+    monomials, mixing = as_matrix(written_out(columns, space))
+    lead = max(
+        range(len(monomials)),
+        key=lambda i: (mixing[i, 0] != 0, time_order(Term(monomials[i])), -i),
+    )
+    order = sorted(range(len(monomials)), key=lambda i: (i != lead, *_simplicity(monomials[i])))
+    monomials, mixing = [monomials[i] for i in order], mixing[order] / (mixing[lead] @ values)
+    values, covariance = mixing @ values, mixing @ covariance @ mixing.T
+    errors = np.sqrt(np.diag(covariance).clip(0))
+    terms = [
+        FittedTerm(spell(m), float(v), float(e), units.of(monomials[0], m))
+        for m, v, e in zip(monomials, values, errors, strict=True)
+    ]
+    title, constants = _recognised(monomials, terms, covariance, len(space), units.combine)
+    windows = [
+        Window(a.name, s.window, s.window * a.step, a.unit, s.degree)
+        for a, s in zip(data.axes, reading.scale, strict=True)
+    ]
+    return Equation(tuple(terms), title, constants, *fit.held_out, (*windows[1:], windows[0]))
+
+
+def _simplicity(monomial: Monomial) -> tuple[bool, int, float]:
+    derivatives = sum(len(jet.along) + jet.along.count(LAPLACIAN) for jet in arguments(monomial))
+    return not monomial, derivatives, sum(factor.power for factor in monomial)
+
+
+def with_error_bar(
+    function: Callable[[np.ndarray], float], values: np.ndarray, covariance: np.ndarray
+) -> tuple[float, float]:
+    """A function of some estimates, and its standard error to first order."""
+    steps = 1e-6 * abs(values) + 1e-300
+    value, *moved = map(function, (values, *(values + np.diag(steps))))
+    slopes = (np.array(moved) - value) / steps
+    return float(value), float(np.sqrt(max(slopes @ covariance @ slopes, 0)))
+
+
+def _recognised(
+    monomials: list[Monomial],
+    terms: list[FittedTerm],
+    covariance: np.ndarray,
+    dimension: int,
+    combine: UnitProduct,
+) -> tuple[str | None, tuple[Quantity, ...]]:
+    if len({jet.name for monomial in monomials for jet in arguments(monomial)}) > 1:
+        return None, ()
+    on_a_line = {"u_xx": "lap(u)", "u_xxxx": "lap(lap(u))"} if dimension == 1 else {}
+    spelled = [spell(renamed(m, lambda jet: jet._replace(name="u"))) for m in monomials]
+    names = [on_a_line.get(name, name) for name in spelled]
+    values = np.array([term.coefficient for term in terms])
+    match = recognise(dict(zip(names, values, strict=True)))
+    if match is None:
+        return None, ()
+    constants = (
+        Quantity(
+            each.name,
+            *with_error_bar(
+                lambda v, each=each: each.value(dict(zip(names, v, strict=True))),
+                values,
+                covariance,
+            ),
+            combine([(terms[names.index(each.term)].unit, each.power)]),
+        )
+        for each in match[1]
+    )
+    return match[0].title, tuple(constants)
