@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +61,9 @@ class Axis:
 
     @cached_property
     def step(self) -> float:
-        """The mean spacing within stretches."""
+        """The mean spacing within stretches; 1 if there is none."""
+        if len(self) == len(self.stretches):
+            return 1.0
         span = sum(self.points[stop - 1] - self.points[start] for start, stop in self.stretches)
         return float(span / (len(self) - len(self.stretches)))
 
@@ -137,12 +140,14 @@ class Measurement:
     """Fields on time, then the axes of a grid or the points of a mesh.
 
     `notes` say what reading changed or left out. With a `network`, the fields are its nodes.
+    `files` were read for it, so nothing may be written over them.
     """
 
     axes: tuple[Axis | Sites, ...]
     fields: tuple[Field, ...]
     notes: tuple[str, ...] = ()
     network: Network | None = None
+    files: tuple[Path, ...] = ()
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -12,8 +12,9 @@ _SECOND_ORDER_NETWORK = """
 measured {0}: points, instants
 rate = dt({0})
 {1} = star(-{4}*d({0}))
-{2} = star(-{5}*d(rate))
-dt(star({3}*rate) + d({2})) + d({1}) = 0
+{2}: dual faces, dual intervals
+{2} = -{5}*d(rate)
+dt(star({3}*rate)) + d({1} + {2}) = 0
 each: {3}, {4}, {5}
 """
 
@@ -21,15 +22,16 @@ LIBRARY = {
     "rc": StockNet(
         "RC network",
         """
-        measured V: points, dual intervals
-        charge = star(C*V)
+        measured V: points, instants
+        charge: dual cells, dual instants
+        charge = C*V
         current = star(-G*d(V))
         dt(charge) + d(current) = 0
         each: C, G
         """,
     ),
     "rlc": StockNet(
-        "RLC network", _SECOND_ORDER_NETWORK.format("V", "surge", "current", "C", "Linv", "G")
+        "RLC network", _SECOND_ORDER_NETWORK.format("V", "inductive", "resistive", "C", "Linv", "G")
     ),
     "spring-mass": StockNet(
         "spring-mass network", _SECOND_ORDER_NETWORK.format("u", "force", "drag", "m", "k", "b")
@@ -37,9 +39,10 @@ LIBRARY = {
     "darcy": StockNet(
         "Darcy flow",
         """
-        measured p: points, dual intervals
-        measured q: dual faces, intervals
-        content = star(S*p)
+        measured p: points, instants
+        measured q: dual faces, dual intervals
+        content: dual cells, dual instants
+        content = S*p
         dt(content) + d(q) = 0
         q = star(-K*d(p))
         """,
