@@ -1,6 +1,6 @@
 """Maps on the input's own points, with its own coordinates."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import xarray as xr
@@ -11,7 +11,8 @@ from ..dec.sites import Sites
 from ..inet.fit import Fit
 from ..inet.residual import residual_map
 from ..meshes.axes import descends
-from ..meshes.formats import MeshFile
+from ..meshes.formats import MeshFile, write_mesh
+from .output import Writer
 
 _ATTRIBUTES = {"long_name": "residual relative to the law's terms"}
 
@@ -28,12 +29,19 @@ def residual_array(data: Measurement, fits: Sequence[Fit]) -> xr.DataArray:
         squares[where] += np.nan_to_num(values) ** 2
         counts[where] += np.isfinite(values)
     values = np.sqrt(squares / np.where(counts, counts, np.nan))
+    return on_points(data, values, "residual", _ATTRIBUTES)
+
+
+def on_points(
+    data: Measurement, values: np.ndarray, name: str, attributes: Mapping[str, str]
+) -> xr.DataArray:
+    """A map over space, or over time and space, with the source's coordinates and order."""
     if data.sites:
         points = data.sites.from_points(data.sites.source_points)
         places = {name: ("point", x) for name, x in zip("xyz", points.T, strict=False)}
-        return xr.DataArray(values, places, "point", "residual", _ATTRIBUTES)
+        return xr.DataArray(values, places, "point", name, attributes)
     coordinates = {}
-    for index, axis in enumerate(data.lines[not over_time :]):
+    for index, axis in enumerate(data.lines[-values.ndim :]):
         points, unit = (
             (axis.points, axis.unit) if axis.written is None else (axis.written, axis.written_unit)
         )
@@ -44,25 +52,36 @@ def residual_array(data: Measurement, fits: Sequence[Fit]) -> xr.DataArray:
             points,
             {"units": unit} if unit and points.dtype.kind not in "mM" else {},
         )
-    attributes = _ATTRIBUTES | {"over": "time" if over_time else "space"}
-    return xr.DataArray(values, coordinates, tuple(coordinates), "residual", attributes)
+    over = {"over": "time" if values.ndim == len(data.axes) else "space"}
+    return xr.DataArray(values, coordinates, tuple(coordinates), name, {**attributes, **over})
 
 
-def mesh_with(sites: Sites, residual: xr.DataArray) -> MeshFile:
-    """The mesh, in its source's axes and units, carrying a map.
+def mesh_with(sites: Sites, maps: xr.Dataset) -> MeshFile:
+    """The mesh, in its source's axes and units, carrying the maps.
 
     A map on the cells is also averaged on to the points, where viewers and pictures look for it.
     """
-    values, on_cells = residual.to_numpy(), {}
-    if isinstance(sites, CellSites):
-        on_cells = {"cell_residual": values[None]}
-        known = np.isfinite(values) @ sites.corner_shares
-        values = np.nan_to_num(values) @ sites.corner_shares / np.where(known > 0, known, np.nan)
+    on_points, on_cells = {}, {}
+    for name, array in maps.items():
+        values = array.to_numpy()
+        if isinstance(sites, CellSites):
+            on_cells[f"cell_{name}"] = values[None]
+            shares = sites.corner_shares
+            known = np.isfinite(values) @ shares
+            values = np.nan_to_num(values) @ shares / np.where(known > 0, known, np.nan)
+        on_points[str(name)] = values[None]
     return MeshFile(
         sites.source_points,
         dict(sites.mesh.blocks),
-        point_fields={"residual": values[None]},
+        point_fields=on_points,
         cell_fields=on_cells,
         tags=sites.tags,
         tag_names=dict(sites.tag_names),
     )
+
+
+def map_writer(sites: Sites | None, maps: xr.Dataset) -> dict[str, Writer]:
+    """The file that holds the maps, and how to write it."""
+    if sites:
+        return {"maps.vtu": lambda path: write_mesh(path, mesh_with(sites, maps))}
+    return {"maps.nc": lambda path: maps.to_netcdf(path, engine="h5netcdf")}

@@ -10,7 +10,6 @@ import os
 import signal
 import tempfile
 import threading
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -160,30 +159,3 @@ def _uninterrupted() -> Iterator[None]:
         signal.signal(signal.SIGINT, previous)
         if caught:
             signal.raise_signal(signal.SIGINT)
-
-
-def write_folder(
-    folder: Path, result: dict[str, Any], residual: Any, sites: Any, title: str
-) -> list[Path]:
-    """Write the result, its map and, given a title, its picture."""
-    from ..meshes.formats import write_mesh
-    from ..view.picture import NoOpenGL, save_mesh_picture, save_picture
-    from .maps import mesh_with
-
-    def picture(path: Path) -> None:
-        try:
-            if title and sites:
-                save_mesh_picture(path.with_name("maps.vtu"), title, path)
-            elif title:
-                save_picture(residual, title, path)
-        except NoOpenGL as error:
-            warnings.warn(str(error), stacklevel=3)
-
-    maps: dict[str, Writer] = (
-        {"maps.vtu": lambda path: write_mesh(path, mesh_with(sites, residual))}
-        if sites
-        else {"maps.nc": lambda path: residual.to_netcdf(path, engine="h5netcdf")}
-    )
-    return write_files(
-        folder, {"result.json": json_writer(result), **maps, "residual.png": picture}
-    )

@@ -1,5 +1,6 @@
 """What `discover` and `fit` return."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import xarray as xr
 
 from ..dec import Measurement
@@ -15,8 +17,8 @@ from ..inet.fit import Fit
 from ..search.laws import Law
 from ..search.verdicts import Verdict
 from ..view.text import equation_text, printable, result_text
-from .maps import residual_array
-from .output import FORMAT, write_folder
+from .maps import map_writer, residual_array
+from .output import FORMAT, json_writer, write_files
 from .summary import summarise
 
 
@@ -33,6 +35,7 @@ class Result:
     data: Measurement
     fits: Sequence[Fit] = ()
     regions: Mapping[str, "Result"] = field(default_factory=dict)
+    origin: Any = None
 
     def __repr__(self) -> str:
         if not self.regions:
@@ -67,15 +70,40 @@ class Result:
         """
         return residual_array(self.data, self.fits)
 
+    @cached_property
+    def maps(self) -> xr.Dataset:
+        """`residual`, and with `map=True` each coefficient and its standard error."""
+        return self.residual.to_dataset()
+
+    @cached_property
+    def flaws(self) -> pd.DataFrame:
+        """Regions that depart from the background, the most significant first."""
+        return pd.DataFrame()
+
+    @cached_property
+    def sweep(self) -> Any:
+        """Held-out error against the neighbourhood's length, duration and degree."""
+        return None
+
     def save(self, folder: str | PathLike[str]) -> list[Path]:
         """Write result.json, maps.nc (maps.vtu for a mesh) and residual.png; return their paths."""
-        parts = self.regions or {"": self}
-        lines = [
+        writers = {"result.json": json_writer(self.to_dict())}
+        writers |= map_writer(self.data.sites, self.maps)
+        return write_files(folder, writers | {"residual.png": self._picture})
+
+    def _picture(self, path: Path) -> None:
+        from ..view.picture import NoOpenGL, save_mesh_picture, save_picture
+
+        title = "\n".join(
             f"{name}{': ' * bool(name)}{equation_text(equation)}"
-            for name, part in parts.items()
+            for name, part in (self.regions or {"": self}).items()
             for law in part.laws[:1]
             for equation in law.equations
-        ]
-        return write_folder(
-            Path(folder), self.to_dict(), self.residual, self.data.sites, "\n".join(lines)
         )
+        try:
+            if title and self.data.sites:
+                save_mesh_picture(path.with_name("maps.vtu"), title, path)
+            elif title:
+                save_picture(self.residual, title, path)
+        except NoOpenGL as error:
+            warnings.warn(str(error), stacklevel=3)
