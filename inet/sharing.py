@@ -106,7 +106,8 @@ def _exponents(keys: Sequence[Monomial], unknowns: Sequence[Unknown]) -> np.ndar
 
 def _identifiable(exponents: np.ndarray) -> np.ndarray:
     """As many unknowns as the products fix. Divisors, such as a mass, are the first to go."""
-    order = np.argsort((exponents < 0).any(axis=0), kind="stable")
+    divides = (exponents < 0).any(axis=0)
+    order = np.r_[np.flatnonzero(~divides), np.flatnonzero(divides)[::-1]]
     free, basis = np.zeros(len(order), bool), np.zeros((len(exponents), 0))
     for index in order:
         rest = exponents[:, index] - basis @ (basis.T @ exponents[:, index])

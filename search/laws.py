@@ -61,6 +61,9 @@ class Equation:
     def __getitem__(self, term: str) -> FittedTerm:
         return {each.term: each for each in self.terms}[term]
 
+    def term_names(self) -> frozenset[str]:
+        return frozenset(each.term for each in self.terms)
+
 
 @dataclass(frozen=True)
 class Law:

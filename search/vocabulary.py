@@ -7,12 +7,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ..inet.binding import Vector
 from ..inet.branches import CARRIED, Branch, Contribution, Path, assemble, with_coboundary
 from ..inet.functions import Factor, Monomial, named, product
 from ..inet.net import SPACE, TIME, Net
 from ..inet.terms import Column, Jet
-from ..inet.unfolding import columns
 from .moves import Route, is_directed, orders, routes
+from .vector_moves import components, owner, vector_routes
 
 ORDER_PENALTY = 0.5
 _CONSTANT, _SOURCE, _ANGLE = 0.9, 1.1, 1.5
@@ -51,6 +52,7 @@ class Vocabulary:
 
     A link grows one power at a time and keeps the lower ones, which makes the search blind to
     the fields' offsets. A net is a set of steps; `incidence[step, column]` says what each brings.
+    A `lean` vocabulary has only the linear links that single out no direction.
     """
 
     def __init__(
@@ -63,23 +65,35 @@ class Vocabulary:
         space_order: int,
         ground: Ground = "grid",
         constant: bool = True,
+        vectors: tuple[Vector, ...] = (),
+        lean: bool = False,
     ) -> None:
         self._constants = [Branch("", routes(space)[0, 0].path, 0, ())] * constant
-        self._ground = ground
+        self._ground, self._lean = ground, lean
         self.field, self.order, self.space = field, order, space
         self.steps: list[Step] = []
         self._keys: dict[object, int] = {}
         self._fields, self._space_order = fields, space_order
+        self.vectors = vectors if ground != "curved mesh" else ()
+        self._vector, self._direction = owner(field, self.vectors)
+        scalars = [name for name in fields if not owner(name, self.vectors)[0]]
+        found = vector_routes(self._vector, scalars, self.vectors, space)
+        self.vector_routes = {route.branch: route for route in found}
         self._add_linear()
-        self._add_powers()
-        self._add_slope_links()
+        mixing = self._add_vector_steps()
+        if not lean:
+            self._add_powers()
+            self._add_slope_links()
         waves = [self._add_angle(name) for name in angles]
 
         lead = routes(space)[0, order].path
         listed = [Branch(field, lead, _fitted(lead)), *(b for s in self.steps for b in s.branches)]
         self.branches = list(dict.fromkeys(listed))
         self.columns: list[Column] = [
-            columns(self.net([i]))[0][self._unknown(i)] for i in range(len(self.branches))
+            components(branch, self.vectors, space)[
+                self._direction * (branch in self.vector_routes)
+            ]
+            for branch in self.branches
         ]
         self.incidence = np.array(
             [[b in step.branches for b in self.branches] for step in self.steps]
@@ -90,6 +104,13 @@ class Vocabulary:
         for name in fields:
             if ("tensor", name) in self._keys:
                 self.surcharges[self._keys["tensor", name], self._keys[(2, 0), (name,)]] = _NEVER
+        for index in mixing:
+            # Links with a free direction can already make the same column.
+            own = self.steps[index].path
+            self.surcharges[index] += [
+                _NEVER * (not s.isotropic and s.path[:2] == own[:2] and s.path.fields <= own.fields)
+                for s in self.steps
+            ]
         self.surcharges += self.surcharges.T
         # With the other sign, lap(lead) cancels the lead and merely describes the spectrum.
         self.nonpositive = np.array(
@@ -98,7 +119,7 @@ class Vocabulary:
 
     def net(self, indices: Iterable[int]) -> Net:
         """The net with some of the columns."""
-        return assemble(self.contributions(indices), self.space)
+        return assemble(self.contributions(indices), self.space, [v.variable for v in self.vectors])
 
     def contributions(self, indices: Iterable[int]) -> list[Contribution]:
         return [Contribution(self.field, self.branches[i], self._unknown(i)) for i in indices]
@@ -159,6 +180,7 @@ class Vocabulary:
             ((s, t), route)
             for (s, t), route in sorted(found.items())
             if s <= self._space_order
+            and not (s % 2 and self._lean)
             and (
                 s % 2 == 0 or self._ground == "grid" or (s, t, self._ground) == (1, 0, "flat mesh")
             )
@@ -166,6 +188,7 @@ class Vocabulary:
         ]
 
     def _add_linear(self) -> None:
+        directions = self._ground != "curved mesh" and not self._lean
         if self._constants:
             self._add("constant", self._constants, _CONSTANT)
         for (s, t), (penalty, path) in self._admitted(routes(self.space)):
@@ -177,13 +200,21 @@ class Vocabulary:
                 self._add(
                     ((s, t), (name,)), branches, 1 + penalty + _MIXED_LEAD * (t == self.order)
                 )
-                if (s, t) == (2, 0) and len(self.space) > 1 and self._ground != "curved mesh":
+                if (s, t) == (2, 0) and len(self.space) > 1 and directions:
                     pairs = combinations_with_replacement(self.space, 2)
                     tensor = [
                         _with_link(branches[0], branches[0].fitted, take=a, give=b)
                         for a, b in pairs
                     ]
                     self._add(("tensor", name), tensor, 1 + penalty)
+
+    def _add_vector_steps(self) -> range:
+        first = len(self.steps)
+        for branch, fields, mixes, penalty in self.vector_routes.values():
+            if mixes:
+                kind = PathKind(*orders(branch.path), frozenset(fields))
+                self.steps.append(Step((branch,), 1 + penalty, (), kind, True))
+        return range(first, len(self.steps))
 
     def _add_powers(self) -> None:
         several, plain = len(self._fields) > 1, routes(self.space)

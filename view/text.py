@@ -41,7 +41,8 @@ def result_text(verdict: str, laws: Sequence[Law], notes: Sequence[str]) -> str:
     lines = [f"Verdict: {verdict} ({_VERDICTS[verdict]})"]
     for rank, law in enumerate(laws, 1):
         lines.append("")
-        changed = [e for e in law.equations if rank == 1 or e not in laws[0].equations]
+        shown = [equation.term_names() for equation in laws[0].equations if rank > 1]
+        changed = [e for e in law.equations if e.term_names() not in shown]
         for index, equation in enumerate(changed):
             tags = ", ".join(filter(None, [equation.name, _STANDINGS[law.standing]]))
             lines.append(
