@@ -1,211 +1,195 @@
 """A labelled dataset as a measurement: chosen fields, time first, in SI."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
 
 import numpy as np
 import xarray as xr
 
 from ..dec import Axis, Field, InputError, Measurement
+from ..dec.fields import Lattice
 from ..dec.sites import Sites
-from .axes import descends, make_axis
-from .names import direction_of, is_time, split_unit, symbol_for
-from .units import parse_quantity, to_si
+from .directions import Direction, along, bounds_of, directions_of, letters_of, unit_of
+from .lattices import Placement, declared, from_cell_methods, lattice_of, with_lattices
+from .loading import load
+from .names import direction_of, is_channel, is_time, is_trial, split_unit, symbol_for, unit_meant
+from .options import NOTES, Options
+from .units import combine, to_si
 
-_BLOCK_SAMPLES = 4_000_000
+POINTS = "\0points"
+"""The dimension that runs over the points of a mesh."""
+_MOST_CHANNELS = 10_000
 
 
-def from_dataset(
-    dataset: xr.Dataset,
-    fields: Sequence[tuple[str | None, str]],
-    axes: Sequence[str],
-    spacing: Mapping[str, str | float],
-    sites: Sites | None = None,
-) -> Measurement:
-    """`fields` pairs a symbol, or None, with a variable's name; empty means every measured one.
-
-    With `sites`, the dimension that is not time runs over the points of that mesh.
-    """
-    notes: list[str] = []
+def recordings_in(dataset: xr.Dataset, options: Options) -> Iterator[tuple[xr.Dataset, Options]]:
+    """A dataset for each trial, with a variable for each channel, if it has such dimensions."""
     dataset = dataset.squeeze(drop=True)
-    labels = [_find(dataset, name) for _, name in fields] or _measured(dataset, notes)
-    dims = [str(dim) for dim in dataset[labels[0]].dims]
-    if odd := [label for label in labels if set(dataset[label].dims) != set(dims)]:
-        raise InputError(
-            f"{odd[0]} and {labels[0]} lie on different axes; choose fields with --field"
+    if empty := [dim for dim, size in dataset.sizes.items() if not size]:
+        raise InputError(f"there are no samples along {empty[0]}")
+    largest = max(dataset.data_vars.values(), key=lambda variable: variable.size, default=dataset)
+    dims = [str(dim) for dim in largest.dims]
+    placed = len(options.axes) == len(dims) and set(options.axes) != set(dims)
+    for dim, name in zip(dims, options.axes if placed else dims, strict=True):
+        worded = dim in dataset.coords and dataset[dim].dtype.kind in "OUST"
+        node = (
+            options.network and len(dims) == 2 and dim == min(dims, key=dataset.sizes.__getitem__)
         )
-    names = _axis_names(dataset, dims, axes)
-    if unknown := set(spacing) - {*names, *names.values(), *axes}:
-        raise InputError(
-            f"--spacing names {min(unknown)!r}, "
-            f"but the axes are {', '.join(sorted(names.values()))}"
-        )
-    aliases = (
-        dict(zip(dims, axes, strict=True))
-        if len(axes) == len(dims) and set(axes) != set(dims)
-        else {}
-    )
-    dims.sort(key=names.__getitem__)
-    steps = [
-        next((spacing[n] for n in (names[d], aliases.get(d, d), d) if n in spacing), None)
-        for d in dims
-    ]
-    written = [
-        _coordinate(dataset, dim, step, notes)
-        for dim, step in zip(dims[:1] if sites else dims, steps, strict=False)
-    ]
-    arrays = [_load(dataset[label], dims) for label in labels]
-
-    missing = np.asarray(np.isnan(arrays).any(axis=0)) if len(dims) == 1 else np.zeros(0, bool)
-    if 0 < missing.sum() < len(missing):
-        notes.append(
-            f"left out {missing.sum()} of {len(missing)} instants, which have missing values"
-        )
-        arrays, written = [a[~missing] for a in arrays], [(written[0][0][~missing], written[0][1])]
-    grid: list[Axis | Sites] = [
-        make_axis(names[dim], dim, *each) for dim, each in zip(dims, written, strict=False)
-    ]
-    grid += [sites] if sites else []
-    backward = tuple(i for i, (points, _) in enumerate(written) if descends(points))
-
-    taken, chosen = [letter for axis in grid for letter in axis.name], []
-    for index, (label, values) in enumerate(zip(labels, arrays, strict=True)):
-        if not fields and len(labels) > 1 and values.min() == values.max():
-            notes.append(f"left out {label}, which is constant")
+        node = node and not is_time(name)
+        if len(dims) < 2 or not (is_trial(name) or is_channel(name) or worded or node):
             continue
-        asked = fields[index][0] if fields else None
-        taken.append(symbol_for(asked or label, taken))
+        if {"x", dim} & {*options.positions, *options.spacing} and len(dims) == 2:
+            continue  # sensors along a line
+        rest = replace(options, axes=[axis for axis in options.axes if axis != name])
+        if is_trial(name):
+            parts = [dataset.isel({dim: i}, drop=True) for i in range(dataset.sizes[dim])]
+        else:
+            parts = [_by_channel(dataset, dim)]
+        for part in parts:
+            yield from recordings_in(part, rest)
+        return
+    yield dataset, options
+
+
+def _by_channel(dataset: xr.Dataset, dim: str) -> xr.Dataset:
+    if dataset.sizes[dim] > _MOST_CHANNELS:
+        raise InputError(f"{dim} has over {_MOST_CHANNELS:,} entries, too many for separate fields")
+    stacked = [name for name, v in dataset.data_vars.items() if dim in v.dims and v.ndim > 1]
+    keys = [key.decode() if isinstance(key, bytes) else str(key) for key in dataset[dim].to_numpy()]
+    return dataset.drop_dims(dim).assign(
+        {
+            key
+            if len(stacked) == 1 and key.isidentifier() and not direction_of(key)
+            else f"{name}{key}": dataset[name].isel({dim: index}, drop=True)
+            for name in stacked
+            for index, key in enumerate(keys)
+        }
+    )
+
+
+def from_dataset(dataset: xr.Dataset, options: Options, sites: Sites | None = None) -> Measurement:
+    """With `sites`, the dimension `POINTS` runs over that mesh. Without time, t has one sample."""
+    notes = list(dataset.attrs.get(NOTES, ()))
+    dataset = dataset.rename(
+        {key: str(key) for key in {*dataset.variables, *dataset.dims} if not isinstance(key, str)}
+    )
+    chosen = [(symbol, label) for symbol, name in options.fields for label in _find(dataset, name)]
+    chosen = chosen or [(None, label) for label in _measured(dataset, notes)]
+    labels = [label for _, label in chosen]
+    letters = {"t": "t"} if sites else letters_of(dataset, labels, options.axes)
+    directions = directions_of(dataset, letters, options, notes)
+    space = "".join(each.axis.name for each in directions).strip("t")
+    symbols = _symbols(chosen, "t" + (sites.name if sites else space))
+    names = [_names(symbol, label) for symbol, label in zip(symbols, labels, strict=True)]
+    for option, by_name in (("unit", options.units), ("measured", options.measured)):
+        axes = {*letters, *letters.values()} if option == "unit" else ()
+        if unknown := set(by_name).difference(axes, *names):
+            raise InputError(
+                f"--{option} names {min(unknown)!r}, but the fields are {', '.join(symbols)}"
+            )
+
+    fields, lattices = [], []
+    for symbol, label, own in zip(symbols, labels, names, strict=True):
+        variable = dataset[label]
+        words = [options.measured[name] for name in own if name in options.measured]
+        placement = (
+            declared(symbol, words[0], space)
+            if words
+            else from_cell_methods(str(variable.attrs.get("cell_methods", "")), letters)
+        )
+        unit = next((options.units[name] for name in own if name in options.units), None)
+        field, where = _field(dataset, label, unit, directions, placement)
+        fields.append(replace(field, name=symbol))
+        lattices.append(where)
+    placed = [
+        with_lattices(each.axis, own)
+        for each, own in zip(directions, zip(*lattices, strict=True), strict=True)
+    ]
+    grid: list[Axis | Sites] = [axis for axis, _ in placed]
+    numbers = [list(own) for own in zip(*(own for _, own in placed), strict=True)]
+    if static := "t" not in letters.values():
+        grid.insert(0, Axis("t", np.zeros(1)))
+    fields = [
+        replace(
+            field,
+            values=field.values[None] if static else field.values,
+            lattices=(*[0] * static, *own) if any(own) else (),
+        )
+        for field, own in zip(fields, numbers, strict=True)
+    ]
+    return Measurement((*grid, *[sites] * bool(sites)), tuple(fields), tuple(notes))  # type: ignore[arg-type]
+
+
+def _field(
+    dataset: xr.Dataset,
+    label: str,
+    unit: str | None,
+    directions: Sequence[Direction],
+    placement: Placement,
+) -> tuple[Field, list[Lattice]]:
+    variable = dataset[label]
+    own: Mapping[str, Direction] = {
+        dim: each for each in directions for dim in each.lines if dim in variable.dims
+    }
+    part = variable.variable.isel({dim: each.stored[dim] for dim, each in own.items()})
+    backward = [dim for dim, each in own.items() if dim in each.backward]
+    values = load(label, part, [*own, *{POINTS}.intersection(variable.dims)], backward)
+    scale, offset, unit = to_si(unit_meant(label, unit or unit_of(variable)))
+    if offset:
+        values = values.astype(np.result_type(values, float)) * scale + offset
+    elif scale != 1:
+        values *= scale
+    lattices = []
+    for index, (dim, each) in enumerate(own.items()):
+        line = each.lines[dim]
+        bounds = bounds_of(dataset, dim, each) if line.name in placement.averaged else None
+        lattices.append(lattice := lattice_of(line, placement, bounds))
+        if line.name in placement.totals and lattice.widths is not None:
+            values = values / lattice.widths.reshape(-1, *[1] * (values.ndim - index - 1))
+            unit = combine([(unit, 1), (line.unit, -1)])
+    return Field(label, values, unit, label), lattices
+
+
+def _names(symbol: str, label: str) -> list[str]:
+    """What an option may call a field, the most particular first: E stands for Ex too."""
+    vector = [symbol[:-1].rstrip("_")] if len(symbol) > 1 and symbol[-1] in "xyzXYZ" else []
+    return [symbol, label, *vector]
+
+
+def _symbols(chosen: Sequence[tuple[str | None, str]], letters: str) -> list[str]:
+    taken = [*letters]
+    for asked, label in chosen:
+        taken.append(symbol_for(asked or split_unit(label)[0], taken))
         if asked and taken[-1] != asked:
             raise InputError(f"{asked!r} cannot be a field's symbol here; try {taken[-1]!r}")
-        scale, offset, unit = to_si(_unit(dataset[label]))
-        if (scale, offset) != (1, 0):
-            values = values.astype(float if offset else values.dtype) * scale + offset
-        chosen.append(
-            Field(taken[-1], np.ascontiguousarray(np.flip(values, backward)), unit, label)
-        )
-    if not chosen:
-        raise InputError("every field is constant")
-    return Measurement(tuple(grid), tuple(chosen), tuple(notes))
+    return taken[len(letters) :]
 
 
-def _unit(variable: xr.DataArray) -> str | None:
-    unit = variable.attrs.get("units", variable.attrs.get("unit"))
-    return None if unit is None else str(unit)
-
-
-def _find(dataset: xr.Dataset, wanted: str) -> str:
+def _find(dataset: xr.Dataset, wanted: str) -> list[str]:
     names = [str(name) for name in dataset.data_vars]
-    bare = split_unit(wanted)[0]
+    bare = split_unit(wanted)[0].rstrip("_*").lower()
     for matches in (
         [n for n in names if n == wanted],
-        [n for n in names if n.lower() == bare.lower()],
+        [n for n in names if split_unit(n)[0].lower() == bare],
     ):
         if len(matches) == 1:
-            return matches[0]
+            return matches
+    if "*" in wanted and (matches := [n for n in names if fnmatchcase(n, wanted)]):
+        return matches
     raise InputError(f"there is no field {wanted!r}; the fields are {', '.join(names) or 'none'}")
 
 
 def _measured(dataset: xr.Dataset, notes: list[str]) -> list[str]:
-    numeric = {
-        str(name): v for name, v in dataset.data_vars.items() if v.dtype.kind in "iufc" and v.ndim
+    places = [along(dataset, str(dim)) for dim in dataset.dims]
+    helpers = {variable.name for variable in places if variable is not None} | {
+        v.attrs.get("bounds", v.encoding.get("bounds")) for v in dataset.variables.values()
     }
+    candidates = {str(name): v for name, v in dataset.data_vars.items() if name not in helpers}
+    numeric = {name: v for name, v in candidates.items() if v.dtype.kind in "iufc" and v.ndim}
     if not numeric:
         raise InputError("there is no field of numbers")
     largest = max(numeric.values(), key=lambda variable: variable.size)
-    labels = [
-        name
-        for name, v in numeric.items()
-        if v.ndim == largest.ndim
-        and not (v.ndim == 1 and v.dims[0] not in dataset.coords and is_time(name, _unit(v)))
-    ]
-    if others := [
-        str(name) for name in dataset.data_vars if name not in labels and not is_time(str(name))
-    ]:
+    labels = [name for name, v in numeric.items() if v.ndim == largest.ndim]
+    if others := [name for name in candidates if name not in labels and not is_time(name)]:
         notes.append(f"left out {', '.join(others)}: not numbers on the whole grid")
-    return labels or list(numeric)
-
-
-def _along(dataset: xr.Dataset, dim: str) -> xr.DataArray | None:
-    """The variable that holds a dimension's positions."""
-    if dim in dataset.variables:
-        return dataset[dim]
-    others = [str(name) for name, v in dataset.variables.items() if v.dims == (dim,)]
-    found = [
-        name for name in others if is_time(name) or (name in dataset.coords and direction_of(name))
-    ]
-    return dataset[found[0]] if len(found) == 1 else None
-
-
-def _axis_names(dataset: xr.Dataset, dims: list[str], axes: Sequence[str]) -> dict[str, str]:
-    """The letter for each dimension: "t" for time, and "x", "y" or "z"."""
-    if len(dims) == 1:
-        return {dims[0]: "t"}
-    if not 1 < len(dims) <= 4:
-        raise InputError(
-            f"the field has {len(dims)} axes; a grid has time and up to three of space"
-        )
-    if axes and len(axes) != len(dims):
-        raise InputError(f"--axes needs {len(dims)} names, for {', '.join(dims)} in that order")
-    letters: dict[str, str | None] = {}
-    for index, dim in enumerate(dims):
-        along = _along(dataset, dim)
-        name, unit, role = dim, None, ""
-        if axes and set(axes) != set(dims):
-            name = axes[index]
-        elif along is not None:
-            name, unit = str(along.name), _unit(along)
-            role = "t" if along.dtype.kind in "mM" else str(along.attrs.get("axis", "")).lower()
-        letters[dim] = (
-            role if role in tuple("txyz") else "t" if is_time(name, unit) else direction_of(name)
-        )
-    used = list(letters.values())
-    if used.count("t") != 1:
-        raise InputError(
-            f"cannot tell which of the axes ({', '.join(dims)}) is time; "
-            "name them in order with --axes, using t for time"
-        )
-    spare = iter(letter for letter in "xyz" if used.count(letter) != 1)
-    return {
-        dim: letter if letter and used.count(letter) == 1 else next(spare)
-        for dim, letter in letters.items()
-    }
-
-
-def _coordinate(
-    dataset: xr.Dataset, dim: str, step: str | float | None, notes: list[str]
-) -> tuple[np.ndarray, str | None]:
-    along = _along(dataset, dim)
-    if step is not None:
-        number, unit = parse_quantity(step)
-        return number * np.arange(dataset.sizes[dim]), unit
-    if along is None:
-        notes.append(
-            f"{dim} has no coordinates, so it is counted in samples; --spacing sets its step"
-        )
-        return np.arange(float(dataset.sizes[dim])), None
-    return along.to_numpy(), _unit(along)
-
-
-def _load(variable: xr.DataArray, dims: list[str]) -> np.ndarray:
-    """The values with `dims` in order, read in blocks so that decoding needs no second copy."""
-    if variable.dtype.kind not in "iufc":
-        raise InputError(f"{variable.name} does not hold numbers")
-    stored = np.dtype(variable.encoding.get("dtype", variable.dtype))
-    # Single precision holds 16-bit samples, unless an offset uses up its digits.
-    span = abs(variable.encoding.get("scale_factor", 1)) * 2**16
-    compact = (
-        np.can_cast(stored, np.float32) and abs(variable.encoding.get("add_offset", 0)) <= span
-    )
-    values = np.empty([variable.sizes[dim] for dim in dims], np.float32 if compact else float)
-    target = values.transpose([dims.index(str(dim)) for dim in variable.dims])
-    chunk = (variable.encoding.get("chunksizes") or [1])[0]
-    length = max(1, _BLOCK_SAMPLES * len(target) // max(values.size, 1) // chunk) * chunk
-    imaginary = 0.0
-    for start in range(0, len(target), length):
-        block = variable.variable[start : start + length].to_numpy()
-        target[start : start + length] = block.real
-        imaginary = max(imaginary, abs(block.imag).max() if block.dtype.kind == "c" else 0)
-    if imaginary and imaginary > 1e-3 * np.nanmax(abs(values)):
-        raise InputError(
-            f"{variable.name} is complex; give its real and imaginary parts as two fields"
-        )
-    return values
+    return labels

@@ -1,6 +1,6 @@
 """A mesh file's time series as a measurement, whole or by material."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,29 +9,25 @@ import xarray as xr
 from ..dec import InputError, Measurement, mesh_complex
 from ..dec.cell_sites import CellSites
 from ..dec.sites import Sites
-from .datasets import from_dataset
+from .axes import inside
+from .datasets import POINTS, from_dataset
 from .formats import MeshFile
 from .formats.model import Fields
+from .options import Options
 from .planes import plane_of
 from .units import parse_quantity, to_si
 
-_POINTS = "points"
 
-
-def from_mesh(
-    file: MeshFile,
-    fields: Sequence[tuple[str | None, str]],
-    spacing: Mapping[str, str | float],
-    values: np.ndarray | None = None,
-) -> Measurement:
+def from_mesh(file: MeshFile, options: Options, values: np.ndarray | None = None) -> Measurement:
     """`values` is a series for a mesh that has none. A spacing for x is the coordinates' unit."""
+    spacing = options.spacing
     if unknown := set(spacing) - {"t", "x"}:
         raise InputError(
             "on a mesh, --spacing takes t (the time step) and x (the unit of length), "
             f"not {min(unknown)}"
         )
     if values is None:
-        series, on_cells, notes = _chosen(file, [name for _, name in fields])
+        series, on_cells, notes = _chosen(file, options.wanted)
     else:
         series, on_cells, notes = {"u": _attached(file, values)}, False, []
     if not series:
@@ -41,9 +37,39 @@ def from_mesh(
         # Polynomials do not describe it, and the plain fluxes alone may be far off.
         raise InputError("on a curved mesh a law needs a series on the points, not on the cells")
     times = {"t": file.times} if len(file.times) == len(next(iter(series.values()))) else {}
-    dataset = xr.Dataset({name: (("t", _POINTS), steps) for name, steps in series.items()}, times)
-    data = from_dataset(dataset, fields, (), {k: v for k, v in spacing.items() if k == "t"}, sites)
-    return replace(data, notes=(*file.notes, *notes, *data.notes))
+    dataset = xr.Dataset({name: (("t", POINTS), steps) for name, steps in series.items()}, times)
+    in_time = {
+        option: {name: value for name, value in getattr(options, option).items() if name == "t"}
+        for option in ("spacing", "crop")
+    }
+    data = from_dataset(dataset, replace(options, axes=(), **in_time), sites)  # type: ignore[arg-type]
+    return _cropped(replace(data, notes=(*file.notes, *notes, *data.notes)), sites, options)
+
+
+def _cropped(data: Measurement, sites: Sites, options: Options) -> Measurement:
+    """The cells whose corners all lie in the ranges, in the file's own axes."""
+    ranges = {name: ends for name, ends in options.crop.items() if name != "t"}
+    if not ranges:
+        return data
+    places = dict(zip("xyz", sites.source_points.T * sites.scale, strict=False))
+    if unknown := set(ranges) - set(places):
+        raise InputError(f"--crop names {min(unknown)!r}, but the axes are t, {', '.join(places)}")
+    within = [
+        inside(name, places[name], sites.unit, sites.scale, ends) for name, ends in ranges.items()
+    ]
+    corners = np.all(within, axis=0)
+    cells = np.concatenate([corners[block].all(axis=1) for block in sites.mesh.blocks.values()])
+    if not cells.any():
+        raise InputError("--crop leaves no whole cell of the mesh")
+    part, kept = sites.part(cells)
+    # The part is the whole from here on.
+    part = replace(part, in_whole=None, tags=None if sites.tags is None else sites.tags[cells])
+    return _on(data, part, kept)
+
+
+def _on(data: Measurement, sites: Sites, kept: np.ndarray) -> Measurement:
+    fields = tuple(replace(field, values=field.values[:, kept]) for field in data.fields)
+    return replace(data, axes=(data.axes[0], sites), fields=fields)
 
 
 def _sites(file: MeshFile, kind: type[Sites], length: str | float, notes: list[str]) -> Sites:
@@ -111,6 +137,4 @@ def within(data: Measurement, region: str | int) -> Measurement:
     tag = (named | {str(tag): tag for tag in named.values()}).get(str(region))
     if tag is None or data.sites is None:
         raise InputError(f"there is no region {region!r}; the regions are {', '.join(named)}")
-    sites, kept = data.sites.part(np.asarray(data.sites.tags == tag))
-    fields = tuple(replace(field, values=field.values[:, kept]) for field in data.fields)
-    return Measurement((data.axes[0], sites), fields, data.notes)
+    return _on(data, *data.sites.part(np.asarray(data.sites.tags == tag)))

@@ -1,175 +1,278 @@
 """From whatever the user holds, a path or an object in memory, to a measurement."""
 
 import os
-import zipfile
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack
+from dataclasses import replace
+from numbers import Number
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, TypeGuard, Unpack
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.io import loadmat
-from scipy.io.matlab import MatReadError
 
 from ..dec import InputError, Measurement
-from .arrays import from_arrays
-from .datasets import from_dataset
+from .arrays import ORDER, from_arrays, is_clock
+from .columns import as_numbers
+from .datasets import from_dataset, recordings_in
 from .formats import SUFFIXES, MeshFile, from_object, read_mesh
+from .loading import values_of
+from .names import split_unit
+from .networks import on_graph
+from .opening import KNOWN, is_zarr, open_file, recordings_of
+from .options import NOTES, Options, Reading, parsed
+from .recordings import joined
 from .series import from_mesh
-from .tables import from_frame, read_table
-
-Fields = str | Sequence[str] | Mapping[str, str] | None
-Axes = str | Sequence[str] | None
-Spacing = Mapping[str, str | float] | None
-
-_TABLES = (".csv", ".tsv", ".txt", ".dat")
-_NETCDF = (".nc", ".nc4", ".cdf", ".netcdf")
-_DAMAGE = (
-    OSError,
-    ValueError,
-    EOFError,
-    KeyError,
-    IndexError,
-    TypeError,
-    MatReadError,
-    NotImplementedError,
-    zipfile.BadZipFile,
-    zlib.error,
+from .sheets import DECIMAL
+from .stacks import files_in, stacked
+from .tables import from_frame
+from .tidying import (
+    with_plain_angles,
+    with_real_fields,
+    without_idle_fields,
+    without_missing_instants,
 )
 
-
-class Reading(TypedDict, total=False):
-    """The options of `read`."""
-
-    fields: Fields
-    axes: Axes
-    spacing: Spacing
-    values: Any
+__all__ = ["Reading", "as_mesh", "read"]
 
 
-def read(
-    source: Any,
-    *,
-    fields: Fields = None,
-    axes: Axes = None,
-    spacing: Spacing = None,
-    values: Any = None,
-) -> Measurement:
-    """Read a time series, or fields that change in time on a grid or a mesh.
+def read(source: Any, **reading: Unpack[Reading]) -> Measurement:
+    """Read a time series, or fields on a grid, a mesh or a graph.
 
-    `source` is a path, a NumPy array, a dict of arrays, or an xarray, pandas, meshio or PyVista
-    object. `fields` chooses variables, as names, "symbol=name" or {symbol: name}. `axes` names an
-    array's axes in order ("x,y,t") or a table's coordinate columns. `spacing` gives steps in place
-    of coordinates: {"x": "0.2mm", "t": 0.01}. `values` is an array, or its .npy file, for a mesh.
+    `source` is a path, a NumPy array, a dict of arrays, an xarray, pandas, meshio or PyVista
+    object, or a list of these for several recordings of one experiment.
+
+    fields: the variables to use, as names, "symbol=name" or {symbol: name}.
+    axes: an array's axes in order ("x,y,t"), or a table's coordinate columns.
+    spacing: steps in place of coordinates, as {"x": "0.2mm", "t": 0.01}.
+    positions: where the sensors in a table's columns lie, as "3,8,13mm" or {"T1": "3mm", ...}.
+    units: units that the source lacks or has wrong, as {"theta": "deg", "t": "ms"}.
+    crop: the ranges to keep, as "x=10mm:40mm,t=:2s" or {"x": (10, 40)}.
+    measured: how fields were measured, as {"E": "edges,intervals", "p": "cells"}.
+    values: an array, or its .npy file, for a mesh without fields.
+    edges, driven: the graph whose nodes the fields are, as "a-b,b-gnd", pairs or a file; and
+        the nodes that something outside sets.
+    decimal: "." or ",", where a table's numbers leave it open.
     """
-    if isinstance(source, Measurement):
-        if fields or axes or spacing or values is not None:
-            raise InputError("this data is read already; the options of reading belong to read()")
+    if unknown := set(reading) - set(Reading.__annotations__):
+        raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
+    options, edges = parsed(reading), reading.get("edges")
+    if reading.get("driven") and edges is None:
+        raise InputError("--driven needs --edges")
+    if isinstance(source, Measurement) and options == Options() and reading.get("values") is None:
         return source
-    pairs, spacing = _field_pairs(fields), spacing or {}
-    if mesh := as_mesh(source):
-        with _opened(values) as array:
-            return from_mesh(mesh, pairs, spacing, None if array is None else np.asarray(array))
+    with ExitStack() as files:
+        paths: list[Path] = []
+        data = joined(list(_recordings(source, options, reading.get("values"), files, paths)))
+    if not options.fields and edges is None:
+        data = without_idle_fields(data)
+    if edges is not None:
+        data = on_graph(data, edges, reading.get("driven"))
+    data = with_plain_angles(without_missing_instants(with_real_fields(data)))
+    paths += [Path(each) for each in (edges, reading.get("values")) if _is_path(each)]
+    return replace(
+        data, files=(*data.files, *(path.absolute() for path in paths if os.path.exists(path)))
+    )
+
+
+def _recordings(
+    source: Any, options: Options, values: Any, files: ExitStack, paths: list[Path]
+) -> Iterator[Measurement]:
+    if meshes := _meshes(source):
+        if _is_path(values):
+            content = open_file(files_in(Path(values))[0], files)[0]
+            arrays = content if isinstance(content, Mapping) else {"u": content}
+            values = max(arrays.values(), key=np.size)
+        array = values_of(values) if isinstance(values, xr.Variable) else values
+        paths += [Path(each) for each in _entries(source) if _is_path(each)]
+        yield from (
+            from_mesh(m, options, None if array is None else np.asarray(array)) for m in meshes
+        )
+        return
     if values is not None:
         raise InputError("--values needs a mesh to put them on")
-    order = [name.strip() for name in (axes.split(",") if isinstance(axes, str) else axes or ())]
-    with _opened(source) as content:
-        if isinstance(content, pd.Series):
-            content = content.to_frame(name=content.name or "u")
-        elif isinstance(content, xr.DataArray):
-            content = content.to_dataset(name=str(content.name or "u"))
-        elif isinstance(content, np.ndarray) and content.dtype.names:
-            content = pd.DataFrame(content)
-        elif not isinstance(content, xr.Dataset | pd.DataFrame | Mapping):
-            content = {
-                "u": np.ma.filled(content.astype(float), np.nan)
-                if np.ma.is_masked(content)
-                else content
-            }
+    for content in _contents(source, options, files, paths):
+        if isinstance(content, Measurement):
+            if replace(options, network=False) != Options():
+                raise InputError(
+                    "this data is read already; the options of reading belong to read()"
+                )
+            yield content
+            continue
+        if not isinstance(content, xr.Dataset | pd.DataFrame):
+            content = from_arrays(content, options)
         if isinstance(content, pd.DataFrame):
-            content, order = from_frame(content, order, "t" in spacing), []
-        elif not isinstance(content, xr.Dataset):
-            content = from_arrays(content, order, [name for _, name in pairs], "t" in spacing)
-        return from_dataset(content, pairs, order, spacing)
+            for dataset in from_frame(content, options):
+                wanted = options.wanted
+                merged = len(wanted) > 1 and "x" in options.spacing and wanted[0] not in dataset
+                fields = () if merged else options.fields
+                yield from_dataset(
+                    dataset.squeeze(drop=True),
+                    replace(options, fields=fields, axes=(), positions={}),
+                )
+        else:
+            yield from (from_dataset(*each) for each in recordings_in(content, options))
+
+
+def _is_path(source: Any) -> TypeGuard[str | os.PathLike[str]]:
+    return isinstance(source, str | os.PathLike)
+
+
+def _entries(source: Any) -> Sequence[Any]:
+    """The members of a list of sources. A list of numbers, or of rows of them, is one source."""
+    if not isinstance(source, list | tuple):
+        return [source]
+    if not source:
+        raise InputError("the list of recordings is empty")
+    if isinstance(source[0], list | tuple | Number):
+        return [np.asarray(source)]
+    vectors = all(isinstance(s, np.ndarray) and s.shape == (len(source[0]),) for s in source)
+    if vectors and len(source) > 1 and is_clock(source[0], source[1]):
+        return [np.column_stack(source)]
+    return source
+
+
+def _contents(source: Any, options: Options, files: ExitStack, paths: list[Path]) -> list[Any]:
+    """A table, a dataset or named arrays for each recording."""
+    entries = _entries(source)
+    if not all(map(_is_path, entries)):
+        return [
+            content
+            for entry in entries
+            for content in (
+                _contents(entry, options, files, paths)
+                if _is_path(entry)
+                else _in_memory(entry, options)
+            )
+        ]
+    given = [Path(entry) for entry in entries]
+    found = [[path] if path.is_file() or is_zarr(path) else files_in(path) for path in given]
+    if len(found) > 1 and any(len(own) > 1 for own in found):
+        return [content for path in given for content in _contents(path, options, files, paths)]
+    own = [path for each in found for path in each]
+    paths += own
+    opened = [_chosen(open_file(path, files, options.decimal), options) for path in own]
+    contents = [
+        content for each in opened for part in each for content in _in_memory(part, options)
+    ]
+    if len(contents) == len(own) > 1 and _form_a_stack(contents, options, listed=len(given) > 1):
+        if isinstance(contents[0], pd.DataFrame):
+            return [_traces(own, contents)]
+        return [stacked(own, contents)]
+    return contents
+
+
+def _form_a_stack(contents: Sequence[Any], options: Options, listed: bool) -> bool:
+    """Whether numbered files are the lines or frames of one recording, not several recordings."""
+    first = contents[0]
+    if isinstance(first, pd.DataFrame):
+        return "x" in {*options.spacing, *options.positions} and first.shape[1] <= 2
+    if isinstance(first, xr.Dataset):
+        return False
+    largest = max(first.values(), key=np.size)
+    rank, order = sum(n > 1 for n in np.shape(largest)), getattr(largest, "attrs", {}).get(ORDER)
+    if options.axes or order:
+        return len(options.axes) == rank + 1 if options.axes else "t" not in order  # type: ignore[operator]
+    return (
+        not listed and rank < 3 and not any(split_unit(name)[0] in ("t", "time") for name in first)
+    )
+
+
+def _traces(paths: Sequence[Path], tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """One table of time and value for each point of a line, as one column for each."""
+    first = tables[0]
+    for path, table in zip(paths, tables, strict=True):
+        if table.shape != first.shape or not table.iloc[:, :-1].equals(first.iloc[:, :-1]):
+            raise InputError(f"{path.name} has other times than {paths[0].name}")
+    name, unit = split_unit(str(first.columns[-1]))
+    columns = {
+        f"{name} {n}" + f" ({unit})" * bool(unit): t.iloc[:, -1] for n, t in enumerate(tables)
+    }
+    frame = pd.concat([first.iloc[:, :-1], pd.DataFrame(columns)], axis=1)
+    frame.attrs = first.attrs
+    return frame
+
+
+def _chosen(contents: list[Any], options: Options) -> list[Any]:
+    """Of a file's tables, the largest that has the wanted fields, and those with its columns."""
+    if len(contents) < 2 or not isinstance(contents[0], pd.DataFrame):
+        return contents
+
+    def names(table: pd.DataFrame) -> set[str]:
+        return {split_unit(str(header))[0].lower() for header in table.columns}
+
+    wanted = {split_unit(name)[0].lower() for name in options.wanted}
+    best = max(contents, key=lambda table: (wanted <= names(table), table.size))
+    kept = [table for table in contents if names(table) == names(best)]
+    if len(kept) < len(contents):
+        note = f"left out {len(contents) - len(kept)} tables with other columns; --field chooses"
+        kept[0].attrs[NOTES] = [*kept[0].attrs[NOTES], note]
+    return kept
+
+
+def _in_memory(content: Any, options: Options) -> list[Any]:
+    if isinstance(content, pd.Series):
+        content = content.to_frame(name=content.name or "u")
+    elif isinstance(content, xr.DataArray):
+        content = content.to_dataset(name=str(content.name or "u"))
+    elif isinstance(content, np.ndarray) and content.dtype.names:
+        content = pd.DataFrame(content)
+    if isinstance(content, pd.DataFrame):
+        return [_without_header(content, options)]
+    if isinstance(content, Measurement | xr.Dataset):
+        return [content]
+    return recordings_of(content if isinstance(content, Mapping) else {"u": content})
+
+
+def _without_header(frame: pd.DataFrame, options: Options) -> Any:
+    """Numbered columns are a table if the first is time, and otherwise an array."""
+    plain = isinstance(frame.index, pd.RangeIndex) and len(frame)
+    if not plain or list(frame.columns) != list(range(frame.shape[1])):
+        return frame
+    decimal = options.decimal or frame.attrs.get(DECIMAL)
+    columns = [as_numbers(column, decimal)[0] for _, column in frame.items()]
+    timed = columns[0].dtype.kind != "f" or (len(columns) > 1 and is_clock(*columns[:2]))
+    if timed and len(options.axes) < 2:
+        return frame.set_axis(["t", *(f"u{j}" for j in range(1, len(columns)))], axis=1)
+    if odd := [j for j, column in enumerate(columns) if column.dtype.kind != "f"]:
+        raise InputError(f"the table has no header, and its column {odd[0] + 1} holds no numbers")
+    return {"u": np.stack(columns, 1)}
+
+
+def _meshes(source: Any) -> list[MeshFile]:
+    """One for a series, even in many files; several if each has its own and their times overlap."""
+    entries = _entries(source)
+    if not _is_mesh(entries[0]):
+        return []
+    meshes = [_mesh(entries[0])]
+    if len(entries) > 1 and _is_path(entries[0]) and len(meshes[0].times) < 2:
+        return [read_mesh(entries)]
+    meshes += map(_mesh, entries[1:])
+    starts = {float(mesh.times[0]) for mesh in meshes if len(mesh.times)}
+    continued = len(starts) == len(meshes) > 1 and _is_path(entries[0])
+    return [read_mesh(entries)] if continued else meshes
 
 
 def as_mesh(source: Any) -> MeshFile | None:
     """The mesh in a file, in numbered files, or in an object; None for any other source."""
+    return next(iter(_meshes(source)), None)
+
+
+def _mesh(source: Any) -> MeshFile:
     if isinstance(source, MeshFile):
         return source
-    if {kind.__module__.partition(".")[0] for kind in type(source).__mro__} & {"meshio", "pyvista"}:
-        return None if isinstance(source, np.ndarray) else from_object(source)
-    first = source[0] if isinstance(source, list | tuple) and source else source
-    if not isinstance(first, str | os.PathLike):
-        return None
-    # Parallel and restarted Exodus runs add to the suffix: out.e.4.0, out.e-s002.
-    suffixes = {suffix.lower().partition("-")[0] for suffix in Path(first).suffixes}
-    known = Path(first).suffix.lower() in (*_TABLES, *_NETCDF, ".npy", ".npz", ".mat")
-    return (
-        read_mesh(source)
-        if Path(first).is_dir() or (suffixes & set(SUFFIXES) and not known)
-        else None
-    )
+    return read_mesh(source) if _is_path(source) else from_object(source)
 
 
-def _field_pairs(fields: Fields) -> list[tuple[str | None, str]]:
-    if isinstance(fields, Mapping):
-        return list(fields.items())
-    parts = (
-        text.partition("=") for text in ([fields] if isinstance(fields, str) else fields or ())
-    )
-    return [
-        (first.strip(), rest.strip()) if equals else (None, first) for first, equals, rest in parts
-    ]
-
-
-@contextmanager
-def _opened(source: Any) -> Iterator[Any]:
-    """A file's content. NetCDF is read lazily, so damage can surface while it is in use."""
-    if not isinstance(source, str | os.PathLike):
-        yield source
-        return
+def _is_mesh(source: Any) -> bool:
+    if not _is_path(source):
+        packages = {kind.__module__.partition(".")[0] for kind in type(source).__mro__}
+        foreign = bool(packages & {"meshio", "pyvista"}) and not isinstance(source, np.ndarray)
+        return foreign or isinstance(source, MeshFile)
     path = Path(source)
-    suffix = path.suffix.lower()
-    if not path.is_file():
-        raise InputError(f"there is no file {path}")
-    try:
-        if suffix in _TABLES:
-            yield read_table(path)
-        elif suffix in _NETCDF:
-            with xr.open_dataset(
-                path, decode_times=False, decode_timedelta=False, cache=False
-            ) as dataset:
-                yield dataset
-        elif suffix in (".npy", ".npz"):
-            with path.open("rb") as file:
-                yield np.load(file, allow_pickle=False)
-        elif suffix == ".mat":
-            yield _without_structs(loadmat(path, simplify_cells=True))
-        else:
-            raise InputError(
-                f"cannot read {suffix or 'extensionless'} files; use CSV, NetCDF, .npy, "
-                ".npz, .mat or a mesh format such as .vtu, .xdmf or .msh"
-            )
-    except InputError:
-        raise
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path.name} is not UTF-8 text; save it as UTF-8") from error
-    except _DAMAGE as error:
-        reason = str(error).strip().split("\n")[0].split(". ")[0] or type(error).__name__
-        raise InputError(f"cannot read {path.name} as a {suffix} file: {reason}") from error
-
-
-def _without_structs(variables: Mapping[str, Any]) -> dict[str, Any]:
-    """MATLAB variables, with each struct's members beside them; by full name where names clash."""
-    flat: dict[str, Any] = {}
-    for name, value in variables.items():
-        members = _without_structs(value) if isinstance(value, Mapping) else {}
-        flat |= {
-            f"{name}.{key}" if key in flat or key in variables else key: v
-            for key, v in members.items()
-        } or {name: value}
-    return flat
+    if path.is_dir():
+        return not is_zarr(path) and any(_is_mesh(f) for f in path.iterdir() if f.is_file())
+    # Parallel and restarted Exodus runs add to the suffix: out.e.4.0, out.e-s002.
+    suffixes = {suffix.lower().partition("-")[0] for suffix in path.suffixes}
+    return bool(suffixes & set(SUFFIXES)) and path.suffix.lower() not in KNOWN

@@ -1,6 +1,8 @@
 """Units: conversion to SI through pint, and the units of coefficients."""
 
+import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
@@ -11,9 +13,19 @@ from ..dec import InputError
 _NAMED = ("V", "Pa", "N", "J", "W", "T", "ohm", "F", "H", "C", "Wb")
 _PLAUSIBLE = re.compile(r"(?:[^\W\d]|[°%/ *·()]|\.(?=\D)|(?:\^|\*\*)?-?\d(?![\d^]|\*\*)){1,40}")
 _ARBITRARY = re.compile(
-    r"a\.?\s?u\.?|arb.*|px|pixels?|counts?|bits?|m?g|mils?|dB.*|Np", re.IGNORECASE
+    r"a\.?\s?u\.?|arb.*|px|pixels?|counts?|bits?|m?g|mils?|dB.*|Np|fps|samples?|pts?", re.IGNORECASE
 )
 """Kept as written: no unit, or ambiguous (g is an acceleration too), or logarithmic."""
+_SPELLINGS: tuple[tuple[str, Any], ...] = (
+    (r"(?i)(?:deg(?:rees?)?|°)[ ._]*([CF])\b", lambda match: f"deg{match[1].upper()}"),
+    (r"(?i)(?:deg(?:rees?)?|°)[ ._]*K\b", "K"),
+    (r"\b([mkμu]?(?:N|V|A|W|J|Pa))([ms])\b", r"\1*\2"),
+    (r"^(?:[A-Z][a-z]{3,}|[A-Z]{4,}|Deg|DEG|Rad|RAD|Sec|SEC|RPM)$", lambda match: match[0].lower()),
+    (r"(?<=[a-zA-Z])(-?\d)", r"^\1"),
+)
+"""To pint, "deg C" is an angle times a charge, "Vs" a plural and "m s-2" a difference."""
+_DIGITS = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_QUANTITY = re.compile(rf"([-+]?{_DIGITS})(?:/({_DIGITS}))?\s*([^\d\s.,:+-][^,:]*)?")
 
 
 class Conversion(NamedTuple):
@@ -36,15 +48,21 @@ def to_si(text: str | None) -> Conversion:
     """A unit that pint does not know, such as "px", is kept as it is written."""
     if text is None or not (text := text.split(" since ")[0].strip()):
         return Conversion(1.0, 0.0, None)
+    return _converted(text) or Conversion(1.0, 0.0, text)
+
+
+def _converted(text: str) -> Conversion | None:
+    text = unicodedata.normalize("NFKC", text.replace("º", "°")).replace("−", "-")
     if _ARBITRARY.fullmatch(text) or not _PLAUSIBLE.fullmatch(text):
-        return Conversion(1.0, 0.0, text)
+        return None
+    for pattern, spelling in _SPELLINGS:
+        text = re.sub(pattern, spelling, text)
     registry = _registry()
     try:
-        # NetCDF writes m/s² as "m s-2".
-        unit = registry.parse_units(re.sub(r"(?<=[a-zA-Z])(-?\d)", r"^\1", text))
+        unit = registry.parse_units(text)
         zero, one = (registry.Quantity(value, unit).to_base_units() for value in (0.0, 1.0))
     except Exception:  # pint's parser raises many kinds of error on text that is no unit
-        return Conversion(1.0, 0.0, text)
+        return None
     named = [
         name for name in _NAMED if registry.Quantity(1, name).to_base_units().units == one.units
     ]
@@ -54,18 +72,24 @@ def to_si(text: str | None) -> Conversion:
     )
 
 
+def is_unit(text: str) -> bool:
+    return bool(_ARBITRARY.fullmatch(text)) or _converted(text) is not None
+
+
+def parse_number(text: str | float) -> tuple[float, str | None]:
+    """A number with an optional unit, such as "-0.2mm" or "1/30 s"."""
+    match = _QUANTITY.fullmatch(str(text).strip())
+    if not match or not float(match[2] or 1) or not math.isfinite(float(match[1])):
+        raise InputError(f"expected a number with an optional unit, such as 0.2mm, not {text!r}")
+    return float(match[1]) / float(match[2] or 1), match[3]
+
+
 def parse_quantity(text: str | float) -> tuple[float, str | None]:
-    """A positive number with an optional unit, such as "0.2mm"."""
-    match = re.fullmatch(r"\s*(\d*\.?\d*(?:[eE][-+]?\d+)?)\s*([^\d\s.,][^,]*)?", str(text))
-    try:
-        number = float(match[1]) if match else 0.0
-    except ValueError:
-        number = 0.0
-    if not match or not 0 < number < float("inf"):
-        raise InputError(
-            f"a spacing is a positive number with an optional unit, such as 0.2mm, not {text!r}"
-        )
-    return number, match[2]
+    """A positive number with an optional unit."""
+    number, unit = parse_number(text)
+    if number <= 0:
+        raise InputError(f"a spacing is a positive number, such as 0.2mm, not {text!r}")
+    return number, unit
 
 
 def combine(parts: Iterable[tuple[str | None, float]]) -> str | None:

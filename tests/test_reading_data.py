@@ -138,7 +138,7 @@ def test_axes_that_could_be_swapped_are_asked_for():
 @pytest.mark.parametrize(
     ("source", "options", "cause"),
     [
-        (pd.DataFrame({"t": [0, 1, 1, 2], "q": 1.0}), {}, "1 is followed by 1"),
+        (pd.DataFrame({"t": [0, 1, 1, 2], "q": [1, 2, 3, 4]}), {}, "1 is followed by 1"),
         (pd.DataFrame({"t": [0, 1, 2], "q": ["1", "oops", "3"]}), {}, "'oops'"),
         (pd.DataFrame({"a": Q, "b": Q}), {}, "looks like time"),
         (pd.DataFrame({"t": T, "q": Q}), {"fields": "p"}, "no field 'p'; the fields are q"),
@@ -146,7 +146,6 @@ def test_axes_that_could_be_swapped_are_asked_for():
         (np.zeros((5, 6)), {"axes": "x,y,t"}, "needs 2"),
         (np.zeros((5, 6)), {"axes": "x,t", "spacing": {"y": 1}}, "names 'y'"),
         (np.zeros((5, 6)), {"axes": "x,t", "spacing": {"x": "-1mm"}}, "positive number"),
-        (np.exp(1j * T), {}, "complex"),
     ],
 )
 def test_bad_data_is_refused_with_its_cause(source, options, cause):
@@ -156,7 +155,7 @@ def test_bad_data_is_refused_with_its_cause(source, options, cause):
 
 def test_pickles_are_never_loaded(tmp_path):
     np.save(tmp_path / "a.npy", np.array([{}], object))
-    with pytest.raises(tonti.InputError, match="allow_pickle"):
+    with pytest.raises(tonti.InputError, match="pickle"):
         tonti.read(tmp_path / "a.npy")
 
 

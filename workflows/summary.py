@@ -5,17 +5,18 @@ from typing import Any, Unpack
 import numpy as np
 
 from ..dec import Axis, Field, Measurement, Mesh, mesh_complex
-from ..meshes.arrays import AmbiguousAxes
+from ..dec.fields import Network
+from ..meshes.directions import AmbiguousAxes
 from ..meshes.formats import MeshFile
 from ..meshes.sources import Reading, as_mesh, read
 
 
 def info(source: Any, **reading: Unpack[Reading]) -> dict[str, Any]:
     """What `read` makes of a source, with the same arguments. A mesh needs no fields."""
-    if (file := as_mesh(source)) and reading.get("values") is None:
+    if all(value is None for value in reading.values()) and (file := as_mesh(source)):
         return _mesh_file(file)
     try:
-        return summarise(read(file or source, **reading))
+        return summarise(read(source, **reading))
     except AmbiguousAxes as question:
         summary = summarise(read(source, **(reading | {"axes": question.candidates[0]})))
         return summary | {"notes": [*summary["notes"], str(question)]}
@@ -52,14 +53,35 @@ def _mesh(mesh: Mesh) -> dict[str, Any]:
 def summarise(data: Measurement) -> dict[str, Any]:
     """The axes and fields of a measurement, in SI where units are known."""
     dimension = len(data.axes) - 1
+    static, network = data.shape[0] == 1, data.network
+    kind = f"{dimension}D grid" if static else f"({dimension}+1)D grid"
     return {
-        "kind": f"({dimension}+1)D grid" if dimension else "time series",
+        "kind": kind if dimension else "series on a graph" if network else "time series",
+        **(_network(network) if network else {}),
         **(_mesh(data.sites.mesh) if data.sites else {}),
         "samples": int(np.prod(data.shape)),
-        "axes": [_axis(axis) for axis in (*data.lines[1:], data.lines[0])],
-        "fields": {field.name: _field(field) for field in data.fields},
+        "axes": [_axis(axis) for axis in (*data.lines[1:], *data.lines[: not static])],
+        "fields": {field.name: _field(field) | _placement(field, data) for field in data.fields},
         "notes": list(data.notes),
     }
+
+
+def _network(network: Network) -> dict[str, Any]:
+    return {
+        "edges": list(network.edge_names),
+        "grounded": sorted(network.grounded),
+        "driven": sorted(network.driven),
+    }
+
+
+def _placement(field: Field, data: Measurement) -> dict[str, Any]:
+    """The steps by which a field is shifted on each axis, and the axes it is averaged along."""
+    own = {a: a.lattices[n] for a, n in zip(data.lines, field.lattices, strict=False) if n}
+    shifts = {
+        a.name: round(float(np.mean(x.points - a.points)) / a.step, 6) for a, x in own.items()
+    }
+    averaged = [axis.name for axis, lattice in own.items() if lattice.widths is not None]
+    return {"shifts": {n: s for n, s in shifts.items() if s}, "averaged": averaged} if own else {}
 
 
 def _axis(axis: Axis) -> dict[str, Any]:
@@ -79,6 +101,7 @@ def _axis(axis: Axis) -> dict[str, Any]:
 def _field(field: Field) -> dict[str, Any]:
     finite = np.isfinite(field.values)
     present = field.values if finite.all() else field.values[finite]
+    present = abs(present) if present.dtype.kind == "c" else present
     low, high = (float(present.min()), float(present.max())) if present.size else (None, None)
     missing = field.values.size - present.size
     return {
@@ -87,4 +110,5 @@ def _field(field: Field) -> dict[str, Any]:
         "minimum": low,
         "maximum": high,
         "missing": missing,
+        **({"complex": True} if field.values.dtype.kind == "c" else {}),
     }

@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -40,18 +40,24 @@ def _progress() -> Iterator[Callable[[str], None]]:
 
 
 def report(
-    job: Callable[[Any, Callable[[str], None]], Any], out: Path | None, as_json: bool
+    job: Callable[[Any, Callable[[str], None]], Any],
+    out: Path | None,
+    as_json: bool,
+    names: Sequence[str] | None = None,
 ) -> None:
-    """Run a job on the `tonti` module and a progress callback, and print and save its result."""
+    """Run a job on the `tonti` module and a progress callback, and print and save its result.
+
+    `names` are the files that saving may write, if not a discovery's; they are checked first.
+    """
     written = []
     with _progress() as progress:
-        from ..output import check_folder
+        from ..output import RESULT_FILES, check_folder
 
         if out:
-            check_folder(out)
+            check_folder(out, RESULT_FILES if names is None else names)
         result = job(import_module("...", __package__), progress)
         if out:
-            progress("writing maps and picture")
+            progress("writing")
             written = result.save(out)
     print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else result)
     if written:

@@ -10,9 +10,11 @@ from .groups import with_options
 from .reporting import Json
 
 File = Annotated[
-    Path,
+    list[Path],
     typer.Argument(
-        metavar="FILE", help="A series (CSV), a grid (NetCDF, .npy, .npz, .mat) or a mesh."
+        metavar="FILE...",
+        help="A table, arrays, a mesh or a folder of numbered files. Several are recordings of "
+        "one experiment.",
     ),
 ]
 
@@ -39,13 +41,55 @@ def reading(
         list[str] | None,
         typer.Option(metavar="AXIS=STEP", help="A step such as x=0.2mm; repeat for each axis."),
     ] = None,
+    positions: Annotated[
+        list[str] | None,
+        typer.Option(metavar="3,8,13mm", help="Where the sensors in a table's columns lie."),
+    ] = None,
+    unit: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=UNIT", help="The unit of a field or an axis, as in theta=deg."),
+    ] = None,
+    crop: Annotated[
+        list[str] | None,
+        typer.Option(metavar="AXIS=FROM:TO", help="A range to keep, such as x=10mm:40mm or t=:2s."),
+    ] = None,
+    measured: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FIELD=WORDS",
+            help="At points or over edges, faces or cells; at instants or over intervals.",
+        ),
+    ] = None,
     values: Annotated[
         Path | None,
         typer.Option(metavar="FILE.npy", help="A series for the points of a mesh that has none."),
     ] = None,
+    edges: Annotated[
+        str | None,
+        typer.Option(metavar="a-b,b-gnd|FILE", help="The graph whose nodes the fields are."),
+    ] = None,
+    driven: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NODE", help="A node of the graph that something outside sets."),
+    ] = None,
+    decimal: Annotated[
+        str | None,
+        typer.Option(metavar=".|,", help="A table's decimal mark, if its numbers leave it open."),
+    ] = None,
 ) -> dict[str, Any]:
-    steps = pairs("--spacing", spacing or [])
-    return {"fields": field, "axes": axes, "spacing": steps, "values": values}
+    return {
+        "fields": field,
+        "axes": axes,
+        "spacing": spacing,
+        "positions": positions,
+        "units": unit,
+        "crop": crop,
+        "measured": measured,
+        "values": values,
+        "edges": edges,
+        "driven": driven,
+        "decimal": decimal,
+    }
 
 
 @with_options(reading)

@@ -1,0 +1,160 @@
+"""A table's cells as numbers or as times, however they are spelled."""
+
+import re
+import warnings
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from ..dec import InputError
+from .units import is_unit
+
+MISSING = re.compile(
+    r"|-+|[–—?.*]|[-+]?(?:nan|inf(?:inity)?|∞|1\.#\w+)|na|n/a|n\.a\.|null|none|missing|ovl?d?|"
+    r"#[A-Z/0]+[!?]?",
+    re.IGNORECASE,
+)
+_GROUPING = r"(?<=\d)[ '’](?=\d{3}(?!\d))"
+_SURELY = {
+    mark: re.compile(
+        rf"[-+]?(?:\d*[{mark}](?:\d{{1,2}}|\d{{4,}})|(?:0?|\d{{4,}}|[\d{other}]+[{other}]\d{{3}})"
+        rf"[{mark}]\d+|\d*[{mark}]\d+[eE][-+]?\d+)"
+    )
+    for mark, other in (".,", ",.")
+}
+"""Numbers whose mark cannot be one between thousands."""
+_CLOCK = r"\d{1,3}:\d\d:\d\d(?:\.\d+)?"
+_DAY = 86400.0
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark that the cells prove to be the decimal one, if they agree."""
+    cells = list(cells)
+    marks = [mark for mark, sure in _SURELY.items() if any(map(sure.fullmatch, cells))]
+    return marks[0] if len(marks) == 1 else None
+
+
+def as_numbers(column: pd.Series, decimal: str | None) -> tuple[np.ndarray, str | None]:
+    """The numbers, and the unit that stands beside each. A column of text stays text."""
+    if column.dtype.kind in "iuf":
+        return column.to_numpy(float, na_value=np.nan), None
+    if column.dtype.kind != "O":
+        return column.to_numpy(), None
+    codes, cells = pd.factorize(column.astype(object))
+    cells = pd.Series(cells, dtype=object)
+    worded = cells.map(lambda cell: isinstance(cell, str)).to_numpy(bool)
+    numbers = np.array(pd.to_numeric(cells.mask(worded), errors="coerce"), float)
+    absent, unit = np.zeros(len(cells), bool), None
+    if worded.any():
+        text = cells[worded].astype(str).str.normalize("NFKC").str.strip()
+        absent[worded] = text.str.fullmatch(MISSING)
+        numbers[worded], unit = _parsed(text.mask(absent[worded], ""), decimal, str(column.name))
+    odd, present = (np.r_[each, False][codes] for each in (np.isnan(numbers) & ~absent, ~absent))
+    if odd.sum() > present.sum() / 2:
+        return column.to_numpy(), None
+    if odd.any():
+        raise InputError(
+            f"column {column.name} holds {column[odd].iloc[0]!r}, which is not a number"
+        )
+    return np.r_[numbers, np.nan][codes], unit
+
+
+def _parsed(text: pd.Series, decimal: str | None, name: str) -> tuple[np.ndarray, str | None]:
+    text = text.str.replace("[−–]", "-", regex=True).str.replace(_GROUPING, "", regex=True)
+    text = text.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2", regex=True)
+    text = text.str.replace(r"(?<=\d)[dD](?=[-+]\d+$)", "e", regex=True)  # Fortran
+    parts = text.str.extract(r"^([-+]?[\d.,]+(?:[eE][-+]?\d+)?) ?((?:[^\W\d]|[°%])\S*)?$")
+    units = parts[1].dropna().unique()
+    unit = str(units[0]) if len(units) == 1 and is_unit(units[0]) else None
+    if len(units) > 1 and all(map(is_unit, units)):
+        raise InputError(f"column {name} mixes the units {units[0]} and {units[1]}")
+    digits = parts[0].where(parts[1].isna() | bool(unit)).fillna("")
+    decimal = decimal_mark(digits) or decimal
+    if decimal is None and len(unsure := digits[digits.str.fullmatch(r"[-+]?\d{1,3},\d{3}")]):
+        raise InputError(
+            f"in column {name}, the comma in {unsure.iloc[0]!r} may be decimal or mark thousands; "
+            "give --decimal , or --decimal ."
+        )
+    group = "." if decimal == "," else ","
+    grouped = digits.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+(?:[^\d{group}]\d*)?")
+    digits = digits.mask(grouped, digits.str.replace(group, ""))
+    digits = digits.str.replace(",", ".") if decimal == "," else digits
+    return np.array(pd.to_numeric(digits, errors="coerce"), float), unit
+
+
+def as_seconds(column: pd.Series) -> np.ndarray:
+    """Dates, times of day or durations, as the seconds since the earliest."""
+    if column.dtype.kind in "mM":
+        return _elapsed(column)
+    text = column.astype(object).map(str, na_action="ignore").astype("string").str.strip()
+    text = text.mask(text.str.fullmatch(MISSING).fillna(True))
+    text = text.str.replace(r"(:\d\d)[,](\d+)", r"\1.\2", regex=True)
+    text = text.str.replace(r"(\d:\d\d:\d\d):(\d{3})$", r"\1.\2", regex=True)
+    text = text.str.replace(r"\s+", " ", regex=True)
+    given = text.dropna()
+    if given.str.fullmatch(r"\d+:\d\d\.\d+").any() and not given.str.fullmatch(_CLOCK).any():
+        minutes = text.str.split(":", expand=True).apply(pd.to_numeric, errors="coerce")
+        seconds = (60 * minutes[0] + minutes[1]).to_numpy(float, na_value=np.nan)
+        return _checked(seconds - np.nanmin(seconds), text)
+    if given.str.fullmatch(rf"(?:\d+ days?,? )?{_CLOCK}").all():
+        return _past_midnight(_checked(_elapsed(pd.to_timedelta(text, errors="coerce")), text))
+    if given.str.fullmatch(rf"{_CLOCK} ?[AaPp][Mm]").all():
+        instants = pd.to_datetime("2000-01-01 " + text, format="mixed", errors="coerce")
+        return _past_midnight(_checked(_elapsed(instants), text))
+    return _dates(text)
+
+
+def _dates(text: pd.Series) -> np.ndarray:
+    """Of day first and month first, the order that fits all rows and steps most evenly."""
+    first, readings = str(text.dropna().iloc[0]), []
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for day_first in (False, True)[: 1 + bool(re.match(r"\d\d?[-./]\d", first))]:
+            guess = (
+                None if re.match(r"\d{4}-\d\d-", first) else guess_datetime_format(first, day_first)
+            )
+            instants = pd.to_datetime(text, format=guess or "ISO8601", errors="coerce", utc=True)
+            if (instants.isna() & text.notna()).any() and re.search(r"\d[-./ ]\w+[-./ ]+\d", first):
+                instants = pd.to_datetime(
+                    text, format="mixed", dayfirst=day_first, errors="coerce", utc=True
+                )
+            readings.append(_elapsed(instants))
+    readings.sort(key=_unevenness)
+    best, other = _checked(readings[0], text), readings[-1]
+    if not np.allclose(best, other, equal_nan=True) and _unevenness(other) < 2 * _unevenness(best):
+        raise InputError(
+            f"in column {text.name}, {first!r} may have the day or the month first; "
+            "write the dates as 2024-01-31, or give --spacing t=STEP"
+        )
+    return best
+
+
+def _unevenness(seconds: np.ndarray) -> float:
+    steps = abs(np.diff(np.unique(seconds[np.isfinite(seconds)])))
+    moves = np.sign(np.diff(seconds))
+    turns = min((moves > 0).sum(), (moves < 0).sum())
+    return (
+        (1 + turns + np.isnan(seconds).sum()) * steps.max() / steps.min() if len(steps) else np.inf
+    )
+
+
+def _elapsed(instants: pd.Series) -> np.ndarray:
+    return ((instants - instants.min()) / pd.Timedelta(seconds=1)).to_numpy(float, na_value=np.nan)
+
+
+def _past_midnight(seconds: np.ndarray) -> np.ndarray:
+    known = np.isfinite(seconds)
+    seconds, steps = seconds.copy(), np.diff(seconds[known], prepend=seconds[known][0])
+    seconds[known] += _DAY * np.cumsum(steps < -_DAY / 2)
+    return seconds - seconds[known].min()
+
+
+def _checked(seconds: np.ndarray, text: pd.Series) -> np.ndarray:
+    if len(odd := text[np.isnan(seconds) & text.notna()]):
+        raise InputError(
+            f"column {text.name} holds {odd.iloc[0]!r}, which is neither a number nor a date or "
+            "a time with seconds; --spacing t=STEP replaces the column"
+        )
+    return seconds
