@@ -1,186 +1,324 @@
-"""PyVista scenes of a residual map. Run as a module, it draws the map on standard input."""
+"""PyVista scenes of any subject: surfaces, cuts, level sets and volumes, moving in time."""
 
-import io
 import sys
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from io import BytesIO
+from os import PathLike
+from typing import Any, cast
 
 import numpy as np
 import pyvista as pv
-from matplotlib.ticker import MaxNLocator
+from matplotlib import colormaps
+from PIL import Image
 
-_COLOURS = "magma"
-_SIZE = (1300, 1100)
-_NAME = "relative residual"
-_BAR = {
-    "vertical": True,
-    "position_x": 0.86,
-    "position_y": 0.2,
-    "height": 0.6,
-    "width": 0.06,
-    "fmt": "%.2g",
-    "title": "relative\nresidual\n",
-    "color": "black",
-    "label_font_size": 20,
-    "title_font_size": 22,
-    "font_family": "arial",
-}
+from . import geometry
+from .figures import RING
+from .geometry import VALUES
+from .lettering import INK, Frame, colour_bar, plain, write
+from .rulers import spread
+from .saving import MOST_FRAMES, save_images
+from .styles import RELIEF, Style, arranged
+from .subjects import OPAQUE_DEPTH, RESIDUAL_COLOURS, UNDETERMINED, Subject
+from .typeset import as_mathtext, width
+
+_WINDOW = [1400, 1050]
+_FEW_CELLS = 20_000
 
 
-def residual_scene(
-    values: np.ndarray, axes: Sequence[np.ndarray], labels: Sequence[str], title: str, spatial: bool
-) -> pv.Plotter:
-    """A curve, an image, or slices through a volume's peak. `spatial` keeps true proportions."""
-    plotter = _titled(title)
-    if values.ndim == 3:
-        # The undetermined rim would hide the slices behind it.
-        kept = [np.arange(i.min(), i.max() + 1) for i in np.nonzero(np.isfinite(values))]
-        if min(map(len, kept)) > 1:
-            values, axes = values[np.ix_(*kept)], [a[i] for a, i in zip(axes, kept, strict=True)]
-    if values.ndim == 1:
-        _curve(plotter, values, axes[0], labels[0])
-    else:
-        spans = np.array([np.ptp(axis) for axis in axes])
-        extents = (spans / spans.max()).clip(0.2) if spatial else np.array([1, 0.8])
-        places = [
-            (axis - axis[0]) / span * extent
-            for axis, span, extent in zip(axes, spans, extents, strict=True)
+def in_notebook() -> bool:
+    return "ipykernel" in sys.modules
+
+
+class Scene(pv.Plotter):
+    """A PyVista plotter that can `move` in time and space, and `save` itself.
+
+    It draws in a box with sides of about 1, to which `subject.placed` takes coordinates.
+    """
+
+    def __init__(
+        self,
+        subject: Subject,
+        style: Style | None = None,
+        levels: Sequence[float] | None = None,
+        at: np.ndarray | None = None,
+        instant: int | None = None,
+        off_screen: bool = True,
+    ) -> None:
+        with pv.vtk_verbosity("error"):  # VTK complains of a missing screen, then does without
+            super().__init__(off_screen=off_screen, window_size=_WINDOW, title="tonti")
+        subject, self.style = arranged(subject, style)
+        self.subject, self.levels, self.instant = subject, levels, subject.liveliest
+        self.at = subject.focus() if at is None else at
+        self.clock = subject.times
+        if self.style == "volume" and subject.rulers[-1].is_time:
+            self.clock = subject.rulers[-1]
+            self.instant = subject.onset()
+        self.instant = self.instant if instant is None else instant
+        self._data = geometry.dataset(subject.frame(self.instant))
+        self.renderer.set_background("white")
+        self.renderer.enable_parallel_projection()
+        rulers, box = subject.rulers, subject.box
+        if self.style == "relief":
+            rulers, box = (*rulers, subject.bar), np.array([*box, RELIEF])
+        self._frame = Frame(self, rulers, box, 0.03 * (subject.wires is not None))
+        self._aim()
+        self._letter()
+        self._furnish()
+        self._sliders = list(self._controls())
+        self.move()
+
+    def move(self, instant: int | None = None, at: Sequence[float] | None = None) -> None:
+        """Show the instant with some index, or cut through another point."""
+        self.instant = self.instant if instant is None else instant
+        self.at = self.at if at is None else np.asarray(at, float)
+        now = self.subject.frame(self.instant)
+        if self.subject.times:
+            geometry.paint(self._data, now)
+        getattr(self, f"_{self.style}")(now)
+        if self.clock:
+            self._caption.input = plain(self.clock.reading(self.clock.points[self.instant]))
+
+    def picture(self) -> Image.Image:
+        """The present view, without its sliders."""
+        for slider in self._sliders:
+            slider.GetRepresentation().VisibilityOff()
+        # `screenshot` refuses a window that has not been shown yet.
+        hidden, self.off_screen = self.off_screen, True
+        self.render()
+        pixels: Any = self.screenshot()
+        self.off_screen = hidden
+        for slider in self._sliders:
+            slider.GetRepresentation().VisibilityOn()
+        return Image.fromarray(pixels)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a picture (.png, .jpg) or an animation (.gif, .webp): in time, else turning."""
+        save_images(path, self.picture, self._film)
+
+    def _repr_png_(self) -> bytes:
+        file = BytesIO()
+        self.picture().save(file, "png")
+        return file.getvalue()
+
+    def _film(self) -> Iterator[Image.Image]:
+        instant, azimuth = self.instant, self.camera.azimuth
+        for index in spread(len(self.clock.points), MOST_FRAMES) if self.clock else ():
+            self.move(index)
+            yield self.picture()
+        for turn in range(0, 360, 10) if not self.clock else ():
+            self.camera.azimuth = azimuth + turn
+            yield self.picture()
+        self.camera.azimuth = azimuth
+        self.move(instant)
+
+    def _letter(self) -> None:
+        subject = self.subject
+        for line, formula in enumerate(subject.title):
+            size = int(min(28, 1000 / width(formula, 1)))
+            write(
+                self,
+                as_mathtext(formula),
+                (0.47, 1 - (24 + 45 * line) / self.window_size[1]),
+                size=size,
+                up="top",
+            )
+        self._caption = write(self, "", (0.02, 0.02), across="left", up="bottom")
+        backdrop = subject.backdrop if self.style == "volume" else None
+        if backdrop and subject.colours and backdrop.colours:
+            colour_bar(self, subject.bar, subject.colours, 0.54, 0.34)
+            colour_bar(self, backdrop.bar, backdrop.colours, 0.12, 0.34)
+        elif subject.colours:
+            colour_bar(self, subject.bar, subject.colours, 0.2, 0.6)
+
+    def _aim(self) -> None:
+        """Fill the room that the lettering leaves, looking at the side where the peak lies."""
+        corners, flat = self._frame.corners(), len(self._frame.rulers) < 3
+        middle, towards = corners.mean(axis=0), np.array([0.62, -1.0, 0.58])
+        if self.subject.cells and self.style in ("surface", "clip") and self.subject.wires is None:
+            beyond = self.subject.placed(self.subject.peak()) - middle
+            towards *= np.where(beyond * towards < -0.05, -1, 1) if beyond @ towards < 0 else 1
+        self._towards = np.array([0.0, 0, 1]) if flat else towards
+        self.camera_position = [
+            middle + 4 * self._towards,
+            middle,
+            (0, 1, 0) if flat else (0, 0, 1),
         ]
-        grid = pv.RectilinearGrid(*places)
-        grid[_NAME] = values.ravel(order="F")
-        colours = _colours(values)
-        if values.ndim == 2:
-            plotter.add_mesh(grid, **colours)
-            _frame(plotter, axes, places, labels)
-        else:
-            peak = np.unravel_index(np.nanargmax(values), values.shape)
-            plotter.add_mesh(
-                grid.slice_orthogonal(*(p[i] for p, i in zip(places, peak, strict=True))), **colours
+        across, up = np.ptp(corners @ self._frame.screen()[0].T, axis=0)
+        wide, high = _WINDOW
+        left, right = 160, wide * (0.83 if self.subject.colours else 0.92)
+        below, above = 150 if flat else 120, 40 + 45 * len(self.subject.title)
+        pixel = max(across / (right - left), up / (high - below - above))
+        high = max(2 * round((up / pixel + below + above) / 2), 640)
+        self.window_size = wide, high
+        self.camera.parallel_scale = pixel * high / 2
+        self.camera.SetWindowCenter(1 - (left + right) / wide, (above - below) / high)
+        self.camera.clipping_range = 0.5, 12
+        self.camera_set = True
+        if flat:
+            self.enable_image_style()  # pyright: ignore[reportCallIssue]
+
+    def _furnish(self) -> None:
+        """What stays as it is when the scene moves."""
+        subject = self.subject
+        if subject.wires is not None and len(subject.wires):
+            wires: Any = pv.line_segments_from_points(subject.placed(subject.wires).reshape(-1, 3))
+            if subject.cells and subject.cells.dimension == 2 and len(subject.rulers) == 2:
+                wires.points[:, 2] += 0.002
+            self._put("wires", wires, color="#606060", line_width=1.5, lighting=False)
+        elif subject.cells and len(subject.rulers) == 3 and self.style != "surface":
+            self._put("outline", geometry.outline(self._data), color="#555555", line_width=1.5)
+        if subject.cells and self.style in ("slices", "isosurfaces", "volume"):
+            self._put("body", geometry.skin(self._data), color="#b0b8c0", opacity=0.12)
+        ringed = subject.rings is not None and len(self._frame.rulers) == 2
+        for number, (*centre, size) in enumerate(np.asarray(subject.rings) if ringed else ()):
+            turn = np.linspace(0, 2 * np.pi, 60)[:, None]
+            radius = max(0.8 * size, 0.03 * subject.rulers[0].span)
+            ring = subject.placed(centre + radius * np.c_[np.cos(turn), np.sin(turn)])
+            self._put(
+                f"ring {number}",
+                pv.lines_from_points(ring + np.eye(3)[2] / 1000),
+                color=RING,
+                line_width=3,
             )
-            _box(plotter, axes, labels)
-    return plotter
 
-
-def mesh_scene(mesh: Any, title: str) -> pv.Plotter:
-    """The `residual` of a flat mesh, of a surface, or on slices through a volume's peak."""
-    plotter, values, ends = _titled(title), mesh["residual"], np.reshape(mesh.bounds, (3, 2))
-    spans = np.ptp(ends, axis=1)
-    mesh.points = (mesh.points - ends[:, 0]) / spans.max()
-    solid = mesh.get_cell(0).dimension == 3
-    if solid:
-        plotter.add_mesh(mesh.extract_feature_edges(), color="grey")
-        mesh = mesh.slice_orthogonal(*mesh.points[np.nanargmax(values)])
-    if not spans[1:].any():
-        order = np.argsort(mesh.points[:, 0])
-        _curve(plotter, values[order], ends[0, 0] + spans[0] * mesh.points[order, 0], "x")
-        return plotter
-    plotter.add_mesh(mesh, scalars="residual", line_width=4, **_colours(values))
-    if spans[2]:
-        _box(plotter, list(ends), "xyz")
-    else:
-        _frame(plotter, list(ends[:2]), [np.array([0, s / spans.max()]) for s in spans[:2]], "xy")
-    return plotter
-
-
-def _titled(title: str) -> Any:
-    plotter: Any = pv.Plotter(off_screen=True, window_size=list(_SIZE))
-    plotter.set_background("white")
-    lines = title.splitlines()
-    size = int(min(13, 900 / max(map(len, lines)), 36 / len(lines)))
-    plotter.add_text(f"\n{title}", position="upper_edge", font_size=size, color="black")
-    return plotter
-
-
-def _colours(values: np.ndarray) -> dict[str, Any]:
-    # A range of at least a factor four, above rounding error, keeps noise from looking like flaws.
-    typical = max(float(np.nanmedian(values)), 1e-6)
-    limits = typical / 2, max(np.nanmax(values), 2 * typical)
-    return {
-        "cmap": _COLOURS,
-        "clim": limits,
-        "nan_color": "#dddddd",
-        "lighting": False,
-        "scalar_bar_args": _BAR,
-    }
-
-
-def _curve(plotter: Any, values: np.ndarray, times: np.ndarray, label: str) -> None:
-    chart: Any = pv.Chart2D(size=(0.92, 0.8), loc=(0.04, 0.05), x_label=label, y_label=_NAME)
-    known = np.isfinite(values)
-    chart.line(times[known], values[known], color="#b5367a", width=3)
-    chart.y_range = 0, 1.05 * values[known].max()
-    for axis in (chart.x_axis, chart.y_axis):
-        axis.label_size, axis.tick_label_size = 24, 20
-    plotter.window_size = _SIZE[0], 700
-    plotter.add_chart(chart)
-
-
-def _frame(
-    plotter: Any, axes: Sequence[np.ndarray], places: Sequence[np.ndarray], labels: Sequence[str]
-) -> None:
-    """Ticks at round values: VTK's own axes divide the range evenly and crowd a flat view."""
-    width, height = (place[-1] for place in places)
-    plotter.enable_parallel_projection()
-    plotter.camera_position = [
-        (width / 2 + 0.03, height / 2, 3),
-        (width / 2 + 0.03, height / 2, 0),
-        (0, 1, 0),
-    ]
-    plotter.camera.parallel_scale = 0.66
-    for index, (axis, place, label) in enumerate(zip(axes, places, labels, strict=True)):
-        along, outward = np.eye(3)[index], -np.eye(3)[1 - index]
-        ticks = np.asarray(MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(axis[0], axis[-1]))
-        for tick in ticks[(ticks >= axis[0]) & (ticks <= axis[-1])]:
-            foot = along * np.interp(tick, axis, place)
-            plotter.add_lines(np.array([foot, foot + 0.012 * outward]), color="black", width=2)
-            _write(
-                plotter,
-                f"{tick:.10g}",
-                foot + 0.018 * outward,
-                *(("center", "top"), ("right", "center"))[index],
+    def _controls(self) -> Iterator[Any]:
+        def slider(callback: Any, ends: Any, value: float, title: str, slot: int) -> Any:
+            # The callback is called once on creation, before the scene is complete.
+            made: list[Any] = []
+            widget: Any = cast(Any, self).add_slider_widget(
+                lambda value: made and callback(value),
+                ends,
+                value=value,
+                title=plain(title),
+                pointa=(0.16 + 0.21 * slot, 0.04),
+                pointb=(0.34 + 0.21 * slot, 0.04),
+                color=INK,
+                interaction_event="always",
+                title_height=0.018,
+                slider_width=0.02,
+                tube_width=0.004,
             )
-        _write(
-            plotter,
-            label,
-            along * place[-1] / 2 + (0.075, 0.125)[index] * outward,
-            "center",
-            "center",
-            90 * index,
+            widget.GetRepresentation().ShowSliderLabelOff()
+            made.append(widget)
+            return widget
+
+        if clock := self.clock:
+            now = clock.points[self.instant]
+            yield slider(lambda t: self.move(clock.nearest(t)), clock.ends, now, clock.label, 0)
+        for axis, ruler in enumerate(
+            self.subject.rulers if self.style in ("slices", "clip") else ()
+        ):
+            yield slider(
+                lambda x, axis=axis: self.move(
+                    at=np.where(np.arange(3) == axis, x, self.at).tolist()
+                ),
+                ruler.ends,
+                self.at[axis],
+                ruler.label,
+                axis + bool(self.clock),
+            )
+
+    def _put(self, name: str, data: Any, **look: Any) -> None:
+        if not data.n_points:
+            self.renderer.remove_actor(name, render=False)
+            return
+        self.add_mesh(
+            data, name=name, reset_camera=False, render=False, show_scalar_bar=False, **look
         )
 
+    def _coloured(self, name: str, data: Any, subject: Subject, **look: Any) -> None:
+        lit = len(self._frame.rulers) == 3
+        look = {"lighting": lit, "ambient": 0.68 * lit, "diffuse": 0.36 if lit else 1} | look
+        if subject.colours is None:
+            self._put(name, data, color="#c9d8e8", **look)
+            return
+        colours = {"cmap": subject.colours, "clim": subject.limits, "nan_color": UNDETERMINED}
+        self._put(name, data, scalars=VALUES, **colours, **look)
 
-def _write(
-    plotter: Any, text: str, position: np.ndarray, horizontal: str, vertical: str, angle: float = 0
-) -> None:
-    label: Any = pv.Label(text, position, size=22)
-    label.prop.color, label.prop.orientation = "black", angle
-    label.prop.justification_horizontal, label.prop.justification_vertical = horizontal, vertical
-    plotter.add_actor(label, reset_camera=False)
+    def _surface(self, now: Subject) -> None:
+        cells, look = now.cells, {}
+        if cells and cells.dimension < 2:
+            size = float(np.clip(260 / np.sqrt(cells.size), 2, 22))
+            look = {"line_width": max(size / 2.6, 1.5), "lighting": False}
+            if not cells.dimension:
+                look = {"point_size": 1.4 * size, "render_points_as_spheres": size > 3}
+                look |= {"lighting": size > 3, "ambient": 0.45, "diffuse": 0.6}
+        elif cells and now.wires is None and not now.colours and cells.size < _FEW_CELLS:
+            look = {"show_edges": True, "edge_color": "#44546a"}
+        self._coloured(VALUES, geometry.skin(self._data), now, **look)
+        if now.arrows is not None and len(now.arrows):
+            self._arrows(now)
 
+    def _arrows(self, now: Subject) -> None:
+        assert now.arrows is not None
+        roots = now.placed(now.arrows[:, 0])
+        directions = now.placed(now.arrows.sum(axis=1)) - roots
+        shown = abs(now.values) > 1e-9 * now.limits[1]
+        tips = pv.PolyData(roots[shown])
+        tips[VALUES], tips["along"] = (
+            abs(now.values[shown]),
+            (directions * np.sign(now.values)[:, None])[shown],
+        )
+        size = min(0.3 * np.median(np.linalg.norm(directions, axis=1)), 0.045)
+        cone = pv.Cone(height=size, radius=size / 3, resolution=12)
+        self._coloured("arrows", tips.glyph(orient="along", scale=False, geom=cone), now)
 
-def _box(plotter: Any, axes: Sequence[np.ndarray], labels: Sequence[str]) -> None:
-    titles = dict(zip(("xtitle", "ytitle", "ztitle"), labels, strict=True))
-    ranges = [float(end) for axis in axes for end in axis[[0, -1]]]
-    plotter.show_bounds(
-        axes_ranges=ranges,
-        grid="back",
-        location="outer",
-        color="black",
-        fmt="%.3g",
-        font_size=16,
-        **titles,
-    )
-    plotter.view_isometric()
-    plotter.camera.zoom(0.8)
+    def _relief(self, now: Subject) -> None:
+        surface = geometry.skin(geometry.on_points(self._data)).copy()
+        shares = (np.nan_to_num(surface[VALUES], nan=now.limits[0]) - now.limits[0]) / now.bar.span
+        surface.points[:, 2] = RELIEF * shares.clip(0, 1)
+        self._coloured(VALUES, surface, now, smooth_shading=True)
 
+    def _slices(self, now: Subject) -> None:
+        self._coloured(VALUES, geometry.slices(self._data, now.placed(self.at)), now, line_width=4)
 
-if __name__ == "__main__":
-    message = np.load(io.BytesIO(sys.stdin.buffer.read()))
-    # VTK would typeset text between dollar signs, and fail on a user's stray one.
-    title, *names = (str(t).replace("$", "＄") for t in (message["title"], *message["labels"]))
-    if "mesh" in message:
-        scene = mesh_scene(pv.read(str(message["mesh"])), title)
-    else:
-        points = [message[f"axis{index}"] for index in range(message["values"].ndim)]
-        scene = residual_scene(message["values"], points, names, title, bool(message["spatial"]))
-    scene.screenshot(sys.argv[1])
+    def _clip(self, now: Subject) -> None:
+        self._coloured(
+            VALUES, geometry.clipped(self._data, now.placed(self.at), self._towards), now
+        )
+
+    def _isosurfaces(self, now: Subject) -> None:
+        low, high = now.limits
+        if now.colours == RESIDUAL_COLOURS:
+            low = now.usual
+        shares = (0.15, 0.32, 0.68, 0.85) if low == -high else (0.25, 0.5, 0.75)
+        levels = [low + (high - low) * s for s in shares] if self.levels is None else self.levels
+        for index, (level, opacity) in enumerate(
+            zip(levels, now.prominence(np.array(levels)), strict=True)
+        ):
+            found = geometry.isosurface(self._data, [level])
+            look = {"opacity": min(0.15 + 1.2 * opacity**1.5, 1), "smooth_shading": True}
+            self._coloured(
+                f"level {index}", found, now, **(look if now.solid else {"line_width": 3})
+            )
+
+    def _volume(self, now: Subject) -> None:
+        if self.subject.times or VALUES not in self.renderer.actors:
+            self._cloud(now)
+        if self.clock and not self.subject.times:
+            time, shown = self.clock.points[self.instant], now.layer(self.instant)
+            x, y = (ruler.points for ruler in shown.rulers)
+            points = now.placed(np.stack(np.meshgrid(x, y, [time], indexing="ij"), -1))
+            plane = pv.StructuredGrid(*np.moveaxis(points, -1, 0))
+            plane[VALUES] = np.asarray(shown.values, float).ravel(order="F")
+            self._coloured("instant", plane, shown, lighting=False)
+            self._put("rim", plane.outline(), color=INK, line_width=1.5, lighting=False)
+
+    def _cloud(self, now: Subject) -> None:
+        lattice, (low, high) = geometry.resampled(self._data), now.limits
+        lattice[VALUES] = (
+            np.nan_to_num(lattice[VALUES], nan=now.usual).clip(low, high).astype(np.float32)
+        )
+        volume: Any = self.add_volume(
+            lattice,
+            scalars=VALUES,
+            clim=now.limits,
+            cmap=colormaps[now.colours or "viridis"],  # pyright: ignore[reportArgumentType]
+            opacity=255 * now.opacities(),
+            opacity_unit_distance=OPAQUE_DEPTH,
+            name=VALUES,
+            show_scalar_bar=False,
+            reset_camera=False,
+            render=False,
+        )
+        volume.prop.interpolation_type = "linear"

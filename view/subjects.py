@@ -1,0 +1,296 @@
+"""What a picture is of: values on a grid or a mesh, with their axes and colours, as plain data."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from ..dec import Axis, Field, InputError, Measurement
+from ..dec.cell_sites import CellSites
+from ..dec.shapes import shape_named
+from ..dec.sites import Sites
+from .rulers import Ruler, spread
+
+UNDETERMINED = "#d9d9d9"
+RESIDUAL_COLOURS = "magma_r"
+OPAQUE_DEPTH = 0.012
+"""The thickness, in a box of side 1, to which a volume's opacities refer."""
+
+
+class Cells(NamedTuple):
+    """`points` (count, 3), and corners by meshio's names. Values are on points or `on_cells`."""
+
+    points: np.ndarray
+    blocks: Mapping[str, np.ndarray]
+    on_cells: bool = False
+
+    @property
+    def dimension(self) -> int:
+        return max(shape_named(name).dimension for name in self.blocks)
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.blocks.values()))
+
+    def centres(self) -> np.ndarray:
+        return np.concatenate([self.points[block].mean(axis=1) for block in self.blocks.values()])
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """`values` has an axis for `times`, if any, then one for `cells` or one for each ruler.
+
+    `limits` are the ends of the colour map; without `colours`, only the cells are drawn. `title`
+    holds formulas. `rings` (count, rulers + 1) are centres and diameters, `wires` (count, 2, 3) the
+    ends of guide lines, and `arrows` (count, 2, 3) places and directions that a negative value
+    turns round. A `backdrop` is shown on the plane that moves through a stack of instants.
+    """
+
+    name: str
+    values: Any
+    rulers: tuple[Ruler, ...]
+    limits: tuple[float, float]
+    colours: str | None = "viridis"
+    unit: str | None = None
+    cells: Cells | None = None
+    times: Ruler | None = None
+    title: tuple[str, ...] = ()
+    rings: np.ndarray | None = None
+    wires: np.ndarray | None = None
+    arrows: np.ndarray | None = None
+    backdrop: "Subject | None" = None
+
+    @property
+    def bar(self) -> Ruler:
+        return Ruler(self.name, np.array(self.limits), self.unit)
+
+    @property
+    def solid(self) -> bool:
+        return (self.cells.dimension if self.cells else len(self.rulers)) == 3
+
+    @property
+    def to_scale(self) -> bool:
+        """Whether the axes other than time are drawn in true proportion."""
+        space = [ruler for ruler in self.rulers if not ruler.is_time]
+        spans = [ruler.span for ruler in space]
+        alike = len({ruler.unit for ruler in space}) == 1
+        return self.cells is not None or (alike and max(spans) < 12 * min(spans))
+
+    @cached_property
+    def box(self) -> np.ndarray:
+        """The sides of the box in which the subject is drawn; the longest is about 1."""
+        spans = np.array([ruler.span for ruler in self.rulers])
+        timed = np.array([ruler.is_time for ruler in self.rulers])
+        if self.to_scale and len(spans) > 1 + timed.any() and not timed[0]:
+            return np.where(timed, 0.85, spans / spans[~timed].max())
+        return np.array([1, 0.7, 0.7][: len(spans)])
+
+    def placed(self, points: np.ndarray) -> np.ndarray:
+        """Positions (..., coordinate) as three coordinates in the box."""
+        placed = np.zeros((*points.shape[:-1], 3))
+        for axis, (ruler, side) in enumerate(zip(self.rulers, self.box, strict=True)):
+            placed[..., axis] = (points[..., axis] - ruler.ends[0]) * side / (ruler.span or 1)
+        return placed
+
+    def frame(self, index: int) -> "Subject":
+        """The subject at one instant, if it has several."""
+        if self.times is None:
+            return self
+        return replace(self, values=np.real(np.asarray(self.values[index])), times=None)
+
+    @cached_property
+    def liveliest(self) -> int:
+        """An instant at which much is to be seen."""
+        if self.times is None:
+            return 0
+        chosen = spread(len(self.times.points), 24)
+        spreads = [np.std(known(self.frame(index).values)) for index in chosen]
+        return int(chosen[np.argmax(spreads)])
+
+    @cached_property
+    def usual(self) -> float:
+        return float(np.median(known(self.frame(self.liveliest).values)))
+
+    def prominence(self, levels: np.ndarray) -> np.ndarray:
+        """How far values are from the usual one, from 0 to 1. A small residual is never so."""
+        departure = (levels - self.usual) / max(abs(np.subtract(self.limits, self.usual)))
+        return (departure if self.colours == RESIDUAL_COLOURS else abs(departure)).clip(0, 1)
+
+    def opacities(self) -> np.ndarray:
+        """For each of 256 colours, how much of what lies behind it a volume hides."""
+        levels = np.linspace(*self.limits, 256)
+        opacities = 0.9 * (1.5 * self.prominence(levels) - 0.15).clip(0, 1) ** 2
+        # However much stands out, a typical line of sight must get through.
+        depth = np.interp(known(self.values), levels, opacities).mean() / OPAQUE_DEPTH
+        return opacities / max(depth / 1.2, 1)
+
+    def peak(self) -> np.ndarray:
+        """Where the values depart most from their median; the middle if they are all alike."""
+        values = self.frame(self.liveliest).values
+        residual = self.colours == RESIDUAL_COLOURS
+        departure = np.nan_to_num(values if residual else abs(values - self.usual))
+        if not np.ptp(known(values)):
+            return np.array([np.mean(ruler.ends) for ruler in self.rulers])
+        if self.cells:
+            places = self.cells.centres() if self.cells.on_cells else self.cells.points
+            return places[departure.argmax(), : len(self.rulers)]
+        indices = np.unravel_index(departure.argmax(), values.shape)
+        return np.array([ruler.points[i] for ruler, i in zip(self.rulers, indices, strict=True)])
+
+    def focus(self) -> np.ndarray:
+        """Where to cut: through the peak, but not along the surface unless a law fails there."""
+        peak = self.peak()
+        if self.colours == RESIDUAL_COLOURS:
+            return peak
+        middle = np.array([np.mean(ruler.ends) for ruler in self.rulers])
+        return np.where(abs(peak - middle) > [0.4 * r.span for r in self.rulers], middle, peak)
+
+    def onset(self) -> int:
+        """The layer of a stack at which something first stands out, kept clear of its ends."""
+        sizes = np.nan_to_num(abs(self.values - self.usual)).max(axis=(0, 1))
+        return int(np.clip(np.argmax(sizes > 0.6 * sizes.max()), len(sizes) // 6, len(sizes) // 2))
+
+    def layer(self, index: int) -> "Subject":
+        """One layer of a stack, or the part of the backdrop that lies there."""
+        *space, height = self.rulers
+        if not self.backdrop:
+            return replace(self, values=self.values[..., index], rulers=tuple(space))
+        times = self.backdrop.times
+        shown = self.backdrop.frame(times.nearest(height.points[index]) if times else 0)
+        kept = [
+            np.arange(own.nearest(box.ends[0]), own.nearest(box.ends[1]) + 1)
+            for own, box in zip(shown.rulers, space, strict=True)
+        ]
+        rulers = tuple(map(Ruler.take, shown.rulers, kept))
+        return replace(shown, values=shown.values[np.ix_(*kept)], rulers=rulers)
+
+    def stacked(self, most: int = 2000) -> "Subject":
+        """A grid's instants along a last axis, with at most `most` samples on each axis."""
+        if self.times is None:
+            return self
+        if self.cells or len(self.rulers) > 2:
+            raise InputError("only a grid with up to two axes of space can be stacked in time")
+        rulers = (self.times, *self.rulers)
+        kept = [spread(len(ruler.points), most) for ruler in rulers]
+        frames = [self.frame(index).values[np.ix_(*kept[1:])] for index in kept[0]]
+        time, *space = (ruler.take(indices) for ruler, indices in zip(rulers, kept, strict=True))
+        return replace(self, values=np.stack(frames, -1), rulers=(*space, time), times=None)
+
+
+def known(values: np.ndarray) -> np.ndarray:
+    """The finite values; a zero if there are none."""
+    finite = values[np.isfinite(values)]
+    return finite if finite.size else np.zeros(1)
+
+
+def palette(values: np.ndarray) -> tuple[tuple[float, float], str]:
+    """Limits and a colour map; a diverging one, centred on zero, for values of both signs."""
+    values = known(values)
+    # A few spikes would leave the rest in one colour.
+    low, high = map(float, np.quantile(values, [0.001, 0.999]))
+    margin = (high - low) / 2 or np.inf
+    low, high = max(float(values.min()), low - margin), min(float(values.max()), high + margin)
+    if min(-low, high) > 0.2 * max(-low, high):
+        return (-max(-low, high), max(-low, high)), "RdBu_r"
+    if high - low <= 1e-9 * abs(high):
+        low, high = low - (abs(low) / 10 or 1), high + (abs(high) / 10 or 1)
+    return (low, high), "viridis"
+
+
+def on_cells(name: str, values: np.ndarray, cells: Cells, unit: str | None = None) -> Subject:
+    """Values on a mesh whose points have one to three coordinates, in `unit`."""
+    points = np.asarray(cells.points, float)
+    if points.shape[1] > 3:
+        raise InputError(f"points with {points.shape[1]} coordinates cannot be drawn")
+    spans = np.ptp(points, axis=0)
+    # A flat mesh in a coordinate plane is drawn in that plane.
+    used = np.flatnonzero(spans > 1e-9 * spans.max()) if spans.any() else np.arange(1)
+    rulers = [
+        Ruler("xyz"[i], np.array([points[:, i].min(), points[:, i].max()]), unit) for i in used
+    ]
+    points = np.pad(points[:, used], [(0, 0), (0, 3 - len(used))])
+    limits, colours = palette(_sample(values))
+    return Subject(
+        name, values, tuple(rulers), limits, colours, cells=cells._replace(points=points)
+    )
+
+
+def of_map(array: xr.DataArray, sites: Sites | None = None, time: str | None = None) -> Subject:
+    """A map on its own coordinates, or on the `sites` of a mesh. `time` names its axis of time."""
+    if time is None and array.attrs.get("over") == "time":
+        time = str(array.dims[0])
+    if sites is None:
+        array = array.sortby([dim for dim in array.dims if dim in array.coords])
+    array = array.transpose(*([time] if time else []), ...)
+    name = str(array.name or "value")
+    rulers = [_ruler(array[dim], dim == time) for dim in array.dims[: -1 if sites else None]]
+    subject = _placed(name, array.to_numpy(), rulers, sites)
+    return replace(shaded(subject, name), unit=array.attrs.get("units") or None)
+
+
+def shaded(subject: Subject, name: str) -> Subject:
+    """A subject with the label and the colours that go with the name of a result's map."""
+    if name != "residual":
+        return replace(subject, name=re.sub(r"(.*)_stderr$", r"standard error of \1", subject.name))
+    values = known(subject.values)
+    # A range of at least a factor five, above rounding error, keeps noise from looking like flaws.
+    usual = float(np.median(values))
+    limits = usual / 2, max(float(values.max()), 2.5 * usual, 1e-6)
+    return replace(subject, name="relative residual", limits=limits, colours=RESIDUAL_COLOURS)
+
+
+def of_field(data: Measurement, field: Field) -> Subject:
+    """A measured field, on the coordinates that its source gave."""
+    rulers, values = [], field.values
+    for index, axis in enumerate(data.lines):
+        ruler = ruler_of(axis)
+        if field.lattices and field.lattices[index]:
+            ruler = Ruler(
+                axis.name, axis.lattices[field.lattices[index]].points, axis.unit, not index
+            )
+        rulers.append(ruler)
+    if len(rulers) > 1 and len(rulers[0].points) == 1:
+        rulers, values = rulers[1:], values[0]
+    return replace(_placed(field.label or field.name, values, rulers, data.sites), unit=field.unit)
+
+
+def ruler_of(axis: Axis) -> Ruler:
+    """An axis of a measurement, in its source's name and unit."""
+    written = axis.written
+    if written is None or written.dtype.kind in "mM" or len(written) != len(axis):
+        return Ruler(axis.label or axis.name, axis.points, axis.unit, axis.name == "t")
+    return Ruler(axis.label or axis.name, np.sort(written), axis.written_unit, axis.name == "t")
+
+
+def _placed(name: str, values: Any, rulers: list[Ruler], sites: Sites | None) -> Subject:
+    name = f"Re {name}" if np.iscomplexobj(values) else name
+    timed = bool(rulers) and rulers[0].is_time and (len(rulers) > 1 or sites is not None)
+    times, rulers = (rulers[0], rulers[1:]) if timed else (None, rulers)
+    values = values if timed else np.real(np.asarray(values))
+    if sites is None:
+        if not 1 <= len(rulers) <= 3:
+            raise InputError(f"a picture needs one to three axes of space, not {len(rulers)}")
+        return Subject(name, values, tuple(rulers), *palette(_sample(values)), times=times)
+    points = sites.source_points * (sites.scale if sites.unit else 1)
+    cells = Cells(points, sites.mesh.blocks, isinstance(sites, CellSites))
+    return replace(on_cells(name, values, cells, sites.unit), times=times)
+
+
+def _sample(values: Any) -> np.ndarray:
+    """Enough of a long recording to choose its colours."""
+    if values.ndim < 2 or values.size < 2_000_000:
+        return np.real(np.asarray(values))
+    return np.real([np.asarray(values[index]) for index in spread(len(values), 24)])
+
+
+def _ruler(coordinate: xr.DataArray, is_time: bool) -> Ruler:
+    points, unit = coordinate.to_numpy(), coordinate.attrs.get("units")
+    if points.dtype.kind in "mM":
+        points, unit = (points - points[0]) / np.timedelta64(1, "s"), "s"
+    elif points.dtype.kind not in "iuf":
+        points = np.arange(len(points))
+    return Ruler(str(coordinate.name), points.astype(float), unit, is_time)

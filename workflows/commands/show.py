@@ -1,0 +1,87 @@
+"""`tonti show` and `tonti diagram`."""
+
+import sys
+from enum import StrEnum
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from .groups import with_options
+from .source import pairs, reading
+
+Style = StrEnum("Style", "surface relief slices clip isosurfaces volume")
+
+
+@with_options(reading)
+def show(
+    path: Annotated[
+        Path, typer.Argument(metavar="DIR|FILE", help="A folder written by --out, data or a mesh.")
+    ],
+    quantity: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="A field, or a map such as residual or speed."),
+    ] = None,
+    law: Annotated[
+        str | None, typer.Option(metavar="NAME|TEXT", help="Fit this law and show its residual.")
+    ] = None,
+    style: Annotated[
+        Style | None, typer.Option(help="Default: slices of a solid, else surface.")
+    ] = None,
+    time: Annotated[float | None, typer.Option(metavar="T", help="The instant to show.")] = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="x=X,y=Y", help="Where to cut. Default: at the peak.")
+    ] = None,
+    level: Annotated[
+        list[float] | None, typer.Option(metavar="VALUE", help="An isosurface; repeat for more.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Save a picture (.png) or an animation (.gif)."),
+    ] = None,
+    **options: Any,
+) -> None:
+    """Show a result, data or a mesh in 3D. For data, --quantity residual finds its law first."""
+    from ...view import opengl
+    from ..show import plot
+    from ..subjects import RESIDUAL, is_saved
+
+    try:
+        point = {name: float(x) for name, x in pairs("--at", [at] if at else []).items()}
+    except ValueError as error:
+        raise typer.BadParameter("expected a number after =", param_hint="--at") from error
+    thing: Any = path
+    if law or (quantity == RESIDUAL and not is_saved(path)):
+        from ..discovery import discover, fit
+
+        mapped: dict[str, Any] = {"map": True} if quantity not in (None, RESIDUAL) else {}
+        thing = fit(path, law, **options, **mapped) if law else discover(path, **options)
+        options = {}
+        print(thing)
+    view: dict[str, Any] = {"style": style and style.value, "time": time, "at": point}
+    view |= {"levels": level or None, **options}
+    # A curve has no scene, and is saved even where there is a screen.
+    if out is None and opengl.has_screen() and hasattr(plot(thing, quantity, **view), "move"):
+        return
+    if out is None:
+        names = (Path(f"{path.absolute().stem}{f'-{n}' * (n > 1)}.png") for n in count(1))
+        out = next(name for name in names if not name.exists())
+    plot(thing, quantity, **view, save=out)
+    print(f"Wrote {out}", file=sys.stderr)
+
+
+def diagram(
+    law: Annotated[
+        str, typer.Argument(metavar="NAME|TEXT|FILE", help="A law, as for `tonti fit --law`.")
+    ],
+    space: Annotated[str, typer.Option(help="One letter for each direction of space.")] = "xyz",
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE.svg", help="Default: standard output.")
+    ] = None,
+) -> None:
+    """Draw a law as a Tonti diagram, in SVG."""
+    from ..diagrams import diagram
+
+    svg = diagram(law, space, save=out)
+    print(f"Wrote {out}\n" if out else svg, end="", file=sys.stderr if out else sys.stdout)
