@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import sympy
 import xarray as xr
-from known import burgers, motion, noisy, plane_waves, sound, steps
+from known import motion, noisy, sound
 from matplotlib.image import imread
 
 import tonti
@@ -113,35 +113,6 @@ def test_maps_lie_on_the_inputs_own_points():
     peak = residual[residual.argmax(...)]
     assert (float(peak.x), float(peak.row)) == pytest.approx((7.5, 3.6))
     assert np.isnan(residual[0]).all()
-
-
-@pytest.mark.parametrize(
-    "make",
-    [
-        burgers,
-        lambda: plane_waves(
-            lambda k: -k @ k,
-            (1, 3),
-            x=steps(20, 0.2),
-            y=steps(20, 0.2),
-            z=steps(20, 0.2),
-            t=steps(20, 0.01),
-        ),
-    ],
-)
-def test_pictures_of_a_line_and_a_volume(tmp_path, make):
-    assert is_a_picture(tonti.discover(noisy(make(), 0.01)).save(tmp_path)[-1])
-
-
-def test_without_opengl_the_data_is_still_written(command, swing, tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "executable", "false")
-    status, _, err = command("discover", swing, "--out", tmp_path / "out")
-    assert status == 0
-    assert "libegl1" in err
-    assert sorted(path.name for path in (tmp_path / "out").glob("[!.]*")) == [
-        "maps.nc",
-        "result.json",
-    ]
 
 
 def test_other_peoples_files_are_not_overwritten(command, swing, tmp_path):

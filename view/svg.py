@@ -1,6 +1,6 @@
 """The few shapes of which diagrams are made, as SVG text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from html import escape
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -42,7 +42,7 @@ class Box(NamedTuple):
         )
 
 
-def drawing(parts: Iterable[str], low: Sequence[float], high: Sequence[float], title: str) -> Svg:
+def drawing(parts: Iterable[str], low: np.ndarray, high: np.ndarray, title: str) -> Svg:
     (x, y), (width, height) = low, np.subtract(high, low)
     frame = f'x="{x:.0f}" y="{y:.0f}" width="{width:.0f}" height="{height:.0f}"'
     return Svg(
