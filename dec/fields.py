@@ -103,7 +103,8 @@ class Axis:
 class Field:
     """A sampled scalar. `name` is its symbol, and `label` its name in the source.
 
-    `lattices` says which of each axis's lattices it lies on, if not on the first.
+    `lattices` says which of each axis's lattices it lies on, if not on the first. Where values were
+    filled in, the noise is `noise_gain` times as strong as high differences show.
     """
 
     name: str
@@ -111,6 +112,7 @@ class Field:
     unit: str | None = None
     label: str = ""
     lattices: tuple[int, ...] = ()
+    noise_gain: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +142,8 @@ class Measurement:
     """Fields on time, then the axes of a grid or the points of a mesh.
 
     `notes` say what reading changed or left out. With a `network`, the fields are its nodes.
-    `files` were read for it, so nothing may be written over them.
+    `files` were read for it, so nothing may be written over them. `unmeasured` broadcasts to the
+    fields' shape, and marks the values that no neighbourhood may read.
     """
 
     axes: tuple[Axis | Sites, ...]
@@ -148,6 +151,7 @@ class Measurement:
     notes: tuple[str, ...] = ()
     network: Network | None = None
     files: tuple[Path, ...] = ()
+    unmeasured: np.ndarray | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -136,7 +136,7 @@ def _band(reading: IntegralReading) -> _Band:
 
 def can_factorise(reading: IntegralReading) -> bool:
     """Whether S is small enough to factorise: usually so on one or two axes."""
-    return not reading.observation.data.sites and _band(reading).affordable
+    return reading.plain and not reading.observation.data.sites and _band(reading).affordable
 
 
 def factorised_solver(law: Propagation) -> Callable[[Tensor], Tensor]:

@@ -186,6 +186,10 @@ def fit_at(
     c = least_squares(design.gram, design.noise_gram)
     plain = Fit(columns, design, Estimate(c, np.zeros(0), noise_ratio(design, c), 0), "model")
     lead, noise, ratio = plain.lead[0], plain.noise_share, plain.estimate.noise_ratio
+    offsets = any(p.noise.trend for p in reading.observation.profiles.values())
+    if offsets and not design.propagation.linear:
+        # Rows are blind to an offset only outside the links.
+        return _rough(columns, design)
     if noise > MODEL_FLOOR and within_noise(design, ratio):
         estimate = _efficient(design, c if start is None else np.linalg.solve(design.basis, start))
         if within_noise(design, estimate.noise_ratio, estimate.fluctuation):

@@ -39,6 +39,9 @@ def folds(design: Design) -> list[Fold]:
     axis = int(np.argmax(reading.independent_by_axis[: len(reading.stencils)]))
     values = design.values.view(-1, *reading.shape).movedim(axis + 1, 1)
     energy = values[0].square().reshape(values.shape[1], -1).sum(1).numpy() + 1e-300
+    counts = np.ones(len(energy))
+    if reading.kept is not None:
+        counts = reading.kept.movedim(axis, 0).flatten(1).sum(1).numpy()
     progress = (energy.cumsum() - energy / 2) / energy.sum()
     starts, reach = reading.stencils[axis].starts, reading.stencils[axis].width - 0.5
     masks = []
@@ -49,7 +52,7 @@ def folds(design: Design) -> list[Fold]:
         for rotation in range(_ROTATIONS):
             test = (progress * cycles + rotation / _ROTATIONS) % 1 < _TEST_SHARE
             train = np.equal(*np.searchsorted(starts[test], [starts - reach, starts + reach]))
-            rows = train.mean() * reading.size
+            rows = np.average(train, None, counts) * reading.size * reading.share_kept
             if (
                 test.any()
                 and rows > min(len(values), 6)
@@ -64,7 +67,10 @@ def folds(design: Design) -> list[Fold]:
     runs = (values[:, start:stop].flatten(1) for start, stop in pairwise(edges))
     grams = np.array([(run @ run.T).numpy() for run in runs])
     parts = [
-        Part(grams[mask[edges[:-1]]].sum(axis=0), design.noise_gram * mask.mean()) for mask in masks
+        Part(
+            grams[mask[edges[:-1]]].sum(axis=0), design.noise_gram * np.average(mask, None, counts)
+        )
+        for mask in masks
     ]
     return list(map(Fold, parts[::2], parts[1::2]))
 

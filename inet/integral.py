@@ -14,6 +14,8 @@ from ..dec import Axis, InputError, Stencils
 from ..dec.patches import PatchRows
 from ..dec.sites import Sites
 from .banded import Banded, contract
+from .colour import through
+from .coverage import kept_rows
 from .functions import Factor, Monomial, spell
 from .observation import Observation
 from .scale import Scale, by_axis
@@ -27,6 +29,7 @@ class IntegralReading:
     """The mean of each term over every neighbourhood, computed once however many nets contain it.
 
     A neighbourhood is a product of one chain on each axis, so its row is a Kronecker product.
+    One that reads an unmeasured sample is not `kept`, and its row is zero.
     """
 
     def __init__(
@@ -42,14 +45,61 @@ class IntegralReading:
         self.factors: list[Stencils | PatchRows] = [
             _balanced(shape.rows(axis, *rest), axis) for shape, axis, *rest in chains
         ]
+        self.kept: Tensor | None = None
+        if (unmeasured := observation.data.unmeasured) is not None:
+            self._leave_out(unmeasured)
         self.stencils = [rows for rows in self.factors if isinstance(rows, Stencils)]
-        self.axes = [
-            Banded(rows) if isinstance(rows, Stencils) else Sparse(rows.matrix)
-            for rows in self.factors
-        ]
+        self.axes = list(map(_applicable, self.factors))
         self.shape = tuple(map(len, self.factors))
         self.size = prod(self.shape)
+        self.share_kept = 1.0 if self.kept is None else float(self.kept.double().mean())
+        self._noise = next(iter(observation.profiles.values())).noise
         self._rows: dict[Term, Tensor] = {}
+
+    def _leave_out(self, unmeasured: np.ndarray) -> None:
+        """Drop whole slices of rows where possible, since that keeps the Kronecker product."""
+        kept = kept_rows(unmeasured, self.factors)
+        if not kept.any():
+            raise InputError("no neighbourhood of this size fits between the missing values")
+        for axis, rows in enumerate(self.factors):
+            if isinstance(rows, Stencils) and kept.shape[axis] > 1:
+                used = np.moveaxis(kept, axis, 0).reshape(len(rows), -1).any(axis=1)
+                kept = kept.compress(used, axis)
+                self.factors[axis] = replace(rows, starts=rows.starts[used], kinds=rows.kinds[used])
+        if not kept.all():
+            self.kept = torch.from_numpy(kept).expand(*map(len, self.factors))
+
+    @property
+    def plain(self) -> bool:
+        """Whether all rows are there as they stand, under white noise. Whitening needs that."""
+        return self.kept is None and not (self._noise.colour or self._noise.common)
+
+    @cached_property
+    def noise_factors(self) -> list[Stencils | PatchRows]:
+        """The factors that take white noise to the rows' noise."""
+        return [
+            through(rows, self._noise.kernel(axis)) if isinstance(rows, Stencils) else rows
+            for axis, rows in enumerate(self.factors)
+        ]
+
+    @cached_property
+    def noise_axes(self) -> list[Banded | Sparse]:
+        return list(map(_applicable, self.noise_factors)) if self._noise.colour else self.axes
+
+    def projected(self, rows: Tensor, instants: slice = slice(None)) -> Tensor:
+        """Flat rows, zero where they are not `kept`, and without what all of space shares."""
+        if self.kept is None and not self._noise.common:
+            return rows
+        across = self.size // self.shape[0]
+        block = rows.view(*rows.shape[:-1], -1, across)
+        kept = 1.0 if self.kept is None else self.kept[instants].reshape(-1, across)
+        block = block * kept
+        if self._noise.common:
+            totals = reduce(np.multiply.outer, (each.totals() for each in self.factors[1:]))
+            uniform = torch.from_numpy(np.ravel(totals)) * kept
+            sizes = uniform.square().sum(-1, keepdim=True) + 1e-300
+            block -= uniform * (block * uniform).sum(-1, keepdim=True) / sizes
+        return block.view(rows.shape)
 
     def rows(self, terms: Sequence[Term]) -> Tensor:
         """One flat row of values for each term."""
@@ -95,7 +145,8 @@ class IntegralReading:
                     block[index] = images[orders].reshape(-1)
                 if not torch.isfinite(block[indices[0]].sum()):
                     raise InputError(f"{spell(function)} is not finite on this data")
-            yield slice(start, start + len(part)), block
+            own = slice(start, start + len(part))
+            yield own, self.projected(block, own)
 
     def _totals(self, time: Stencils) -> Tensor:
         """The rows of the constant 1: each neighbourhood's total weight."""
@@ -125,7 +176,11 @@ class IntegralReading:
 
     @property
     def independent(self) -> float:
-        return prod(self.independent_by_axis)
+        return max(prod(self.independent_by_axis) * self.share_kept, 1)
+
+
+def _applicable(rows: Stencils | PatchRows) -> Banded | Sparse:
+    return Banded(rows) if isinstance(rows, Stencils) else Sparse(rows.matrix)
 
 
 def _balanced(rows: Stencils | PatchRows, axis: Axis | Sites) -> Stencils | PatchRows:

@@ -26,7 +26,7 @@ def can_iterate(propagation: Propagation) -> bool:
     reading = propagation.reading
     work = reading.size * sum(reading.shape)
     dense = max(len(rows) * max(rows.size, 25 * len(rows)) for rows in reading.factors)
-    return propagation.linear and work <= _MOST_WORK and dense <= _MOST_DENSE
+    return propagation.linear and reading.plain and work <= _MOST_WORK and dense <= _MOST_DENSE
 
 
 def iterative_solver(law: Propagation) -> Callable[[Tensor], Tensor]:

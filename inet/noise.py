@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from ..dec import Axis
+from ..dec import Axis, Measurement
 from ..dec.sites import Sites
 from ..dec.underfit import cloud_differences, high_differences
 from .banded import Banded
+from .coverage import largest_block
 
 _ORDER = 24
 _APART = 4
@@ -21,14 +22,23 @@ _LEAKED = 0.5
 
 
 class Noise(NamedTuple):
-    """The standard deviation of the white noise, and the relative error of its square.
+    """The standard deviation of the noise, and the relative error of its square.
 
-    `unevenness` is how much larger the variance is where the noise is, than on average.
+    `unevenness` is how much larger the variance is where the noise is, than on average. On each
+    axis, `colour` is the filter that turns white noise into this, or () for none. Each point has an
+    offset of its own if `trend` is 1, and a drift too if it is 2. With `common`, there is also a
+    disturbance of any size that all points share.
     """
 
     level: float
     uncertainty: float
     unevenness: float = 1.0
+    colour: tuple[tuple[float, ...], ...] = ()
+    trend: int = 0
+    common: bool = False
+
+    def kernel(self, axis: int) -> tuple[float, ...]:
+        return self.colour[axis] if self.colour else ()
 
 
 def sample_lines(values: np.ndarray, axis: int, samples: int) -> np.ndarray:
@@ -41,23 +51,36 @@ def sample_lines(values: np.ndarray, axis: int, samples: int) -> np.ndarray:
     return lines[:, *np.unravel_index(chosen, lines.shape[1:])].astype(float)
 
 
-def estimate_noise(values: np.ndarray, axes: tuple[Axis, ...]) -> Noise:
+def measured_lines(
+    values: np.ndarray, data: Measurement, index: int, samples: int
+) -> tuple[np.ndarray, Axis]:
+    """As `sample_lines`, on the part of the axis where most samples lie in whole measured lines."""
+    axis = data.lines[index]
+    if data.unmeasured is None:
+        return sample_lines(values, index, samples), axis
+    mask = np.broadcast_to(data.unmeasured, values.shape)
+    samples = int(samples / max(1 - data.unmeasured.mean(), 0.1))
+    part, whole = largest_block(sample_lines(mask, index, samples) > 0)
+    return sample_lines(values, index, samples)[part][:, whole], axis.take(part)
+
+
+def estimate_noise(values: np.ndarray, data: Measurement) -> Noise:
     """Measured along the axis on which the least signal leaks through."""
-    trials = [_along(values, axes, index, _TRIAL_SAMPLES) for index in range(len(axes))]
+    trials = [_along(values, data, index, _TRIAL_SAMPLES) for index in range(len(data.lines))]
     best = int(np.argmin([trial.level**2 * (1 + 3 * trial.uncertainty) for trial in trials]))
     if values.size <= _TRIAL_SAMPLES:
         return trials[best]
-    return _along(values, axes, best, 10 * _TRIAL_SAMPLES)
+    return _along(values, data, best, 10 * _TRIAL_SAMPLES)
 
 
-def estimate_noise_on_mesh(values: np.ndarray, time: Axis, sites: Sites) -> Noise:
+def estimate_noise_on_mesh(values: np.ndarray, data: Measurement, sites: Sites) -> Noise:
     """Measured in time, after high differences in space if those stop signal that leaks in time.
 
     A coarse time step or a sudden start would otherwise pass for noise, and excuse a wrong law.
     """
-    in_time = estimate_noise(values, (time,))
+    in_time, time = estimate_noise(values, data), data.lines[0]
     size = 2 * comb(_CLOUD_DEGREE + sites.points.shape[1], _CLOUD_DEGREE)
-    if len(sites) < size:
+    if len(sites) < size or data.unmeasured is not None:
         return in_time
     count = int(np.clip(10 * _TRIAL_SAMPLES // len(time), size, len(sites))) // size
     centres = sites.tree.indices[len(sites) * (2 * np.arange(count) + 1) // (2 * count)]
@@ -68,8 +91,8 @@ def estimate_noise_on_mesh(values: np.ndarray, time: Axis, sites: Sites) -> Nois
     return in_both if in_both.level**2 < _LEAKED * in_time.level**2 else in_time
 
 
-def _along(values: np.ndarray, axes: tuple[Axis, ...], index: int, samples: int) -> Noise:
-    return _of_lines(sample_lines(values, index, samples), axes[index])
+def _along(values: np.ndarray, data: Measurement, index: int, samples: int) -> Noise:
+    return _of_lines(*measured_lines(values, data, index, samples))
 
 
 def _of_lines(lines: np.ndarray, axis: Axis) -> Noise:

@@ -30,7 +30,7 @@ class Observation:
         """A part of a measurement takes the `profiles` of the whole."""
         self.data = data
         self.space = data.space
-        self.profiles = profiles or {f.name: profile_of(f.values, data) for f in data.fields}
+        self.profiles = profiles or {f.name: profile_of(f, data) for f in data.fields}
         self.centres = {name: profile.centre for name, profile in self.profiles.items()}
         self.fields = {
             f.name: SmoothedField(f, data.lines, self.profiles[f.name]) for f in data.fields

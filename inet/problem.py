@@ -1,6 +1,6 @@
 """One measurement made ready for fitting: its first scale, and a sample if it is large."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from math import prod
@@ -9,10 +9,12 @@ import numpy as np
 
 from ..dec import InputError, Measurement
 from ..dec.patches import Patch
+from .colour import notes_on
+from .coverage import roomy_axes
 from .integral import IntegralReading
 from .noise import Noise
 from .observation import Observation
-from .profile import recalibrated
+from .profile import profile_of, recalibrated
 from .repair import repaired
 from .sampling import SAMPLE_SIZE, sample_of
 from .scale import Choices, Scale, by_axis, spread_for, strides_for
@@ -37,10 +39,17 @@ class Problem:
     def __init__(self, data: Measurement, choices: Choices, orders: Sequence[int]) -> None:
         """`orders` is the highest derivative on each axis that a law may contain."""
         _refuse_too_small(data)
+        _refuse_constant(data)
         data = repaired(data)
         _refuse_constant(data)
         choices.check(data.axes)
-        self.data, self.choices, self.whole = data, choices, Observation(data)
+        profiles = {field.name: profile_of(field, data) for field in data.fields}
+        notes = (note for name, p in profiles.items() for note in notes_on(p.noise, name, data))
+        self.data = replace(data, notes=(*data.notes, *notes))
+        self.whole = Observation(self.data, profiles)
+        self._trend = max(profile.noise.trend for profile in self.whole.profiles.values())
+        self.choices = self._blind_to_offsets(choices)
+        self._room = [*roomy_axes(data), *data.axes[len(data.lines) :]]
         self.orders = [
             min(n, max(axis.reach - 1, 2) // 2 * 2)
             for n, axis in zip(orders, data.axes, strict=True)
@@ -55,6 +64,9 @@ class Problem:
         self._samples: dict[tuple[int, ...], Observation] = {}
         self._readings: dict[object, IntegralReading] = {}
 
+    def _blind_to_offsets(self, choices: Choices) -> Choices:
+        return replace(choices, changes_only=max(choices.changes_only, self._trend))
+
     def scale(self, factors: Sequence[float] | float = 1.0) -> Scale:
         """The scale that the spectrum suggests, times a factor on each axis or on all."""
         bands = np.max([self.whole.profiles[name].bands for name in self._leading], axis=0)
@@ -64,7 +76,7 @@ class Problem:
             # Weights fade towards the first steps, which hold most of a decay's signal.
             spreads[0] = min(spreads[0], _FADING_SHARE * self.data.axes[0].reach)
         each = np.broadcast_to(factors, len(spreads))
-        settings = zip(self.data.axes, self.orders, spreads, each, strict=True)
+        settings = zip(self._room, self.orders, spreads, each, strict=True)
         return tuple(self.choices.neighbourhood(*one, not self.data.space) for one in settings)
 
     def _is_stepwise(self) -> bool:
@@ -83,7 +95,7 @@ class Problem:
         attempt, tried = copy(self), self.scale()
         attempt.narrowest, attempt._samples = self, {}
         profiles = {
-            f.name: recalibrated(self.whole.profiles[f.name], f.values, self.data)
+            f.name: recalibrated(self.whole.profiles[f.name], f, self.data)
             for f in self.data.fields
         }
         if profiles != self.whole.profiles and not self._noiseless:
@@ -108,20 +120,30 @@ class Problem:
         free = replace(self.choices, scheme=None) == Choices()
         if not (self.data.space and free) or self.data.axes[0].reach < MIN_TOTAL:
             return None
-        other = self.with_choices(replace(self.choices, changes_only=True))
+        other = self.with_choices(replace(self.choices, changes_only=1))
+        other.narrowest = self
+        return other
+
+    def without_common_drift(self) -> "Problem":
+        """The same problem, blind to whatever all points do together."""
+        other = self._with_noise(lambda noise: noise._replace(common=True))
         other.narrowest = self
         return other
 
     def without_noise(self) -> "Problem":
-        other, silent = copy(self), Noise(0.0, 0.0)
+        other = self._with_noise(lambda noise: Noise(0.0, 0.0))
         other._noiseless = True
-        profiles = {name: p._replace(noise=silent) for name, p in self.whole.profiles.items()}
+        return other
+
+    def _with_noise(self, changed: Callable[[Noise], Noise]) -> "Problem":
+        other = copy(self)
+        profiles = {n: p._replace(noise=changed(p.noise)) for n, p in self.whole.profiles.items()}
         other.whole, other._samples = Observation(self.data, profiles), {}
         return other
 
     def with_choices(self, choices: Choices) -> "Problem":
         other = copy(self)
-        other.choices, other.narrowest = choices, None
+        other.choices, other.narrowest = self._blind_to_offsets(choices), None
         return other
 
     def reading(
@@ -183,6 +205,7 @@ def _refuse_too_small(data: Measurement) -> None:
 
 
 def _refuse_constant(data: Measurement) -> None:
-    for field in data.fields:
-        if field.values.min() == field.values.max():
+    driven = data.network.driven if data.network else ()
+    for field in (field for field in data.fields if field.name not in driven):
+        if np.fmin.reduce(field.values, axis=None) == np.fmax.reduce(field.values, axis=None):
             raise InputError(f"{field.name} is constant, so it obeys no particular law")

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..dec import Measurement
+from ..dec import Field, Measurement
+from .colour import detrended, structured_noise
 from .noise import Noise, estimate_noise, estimate_noise_on_mesh, sample_lines
 from .spectrum import Band, mesh_band, noise_above, signal_band
 
@@ -25,23 +26,37 @@ class Profile(NamedTuple):
         return list(2 * np.pi / np.sqrt(squares.clip(1e-300)))
 
 
-def recalibrated(profile: Profile, values: np.ndarray, data: Measurement) -> Profile:
+def recalibrated(profile: Profile, field: Field, data: Measurement) -> Profile:
     """The profile under the noise that lies just above the signal, if that is much stronger."""
-    noise = noise_above(values, data.lines[0], profile.bands[0].energy)
+    noise = noise_above(field.values, data, profile.bands[0].energy)
     if (
         noise is None
+        or profile.noise.colour
         or noise.level < 1.2 * profile.noise.level
         or noise.level < 1e-4 * profile.spread
     ):
         return profile
-    return profile_of(values, data, noise)
+    return profile_of(field, data, noise._replace(trend=profile.noise.trend))
 
 
-def profile_of(values: np.ndarray, data: Measurement, noise: Noise | None = None) -> Profile:
-    if noise is None and data.sites:
-        noise = estimate_noise_on_mesh(values, data.lines[0], data.sites)
-    noise = noise or estimate_noise(values, data.lines)
-    bands = [signal_band(values, data.lines, index, noise) for index in range(len(data.lines))]
-    bands += [mesh_band(values, data.sites, bands[0], noise)] if data.sites else []
+def profile_of(field: Field, data: Measurement, noise: Noise | None = None) -> Profile:
+    values = field.values
     spread = float(sample_lines(values, 0, 50_000).std())
+    noise = noise or _noise_of(field, data, spread)
+    # Offsets would look like the shortest of waves.
+    moving = detrended(values, noise.trend)
+    spread = float(sample_lines(moving, 0, 50_000).std()) if noise.trend else spread
+    bands = [signal_band(moving, data, index, noise) for index in range(len(data.lines))]
+    bands += [mesh_band(values, data.sites, bands[0], noise)] if data.sites else []
     return Profile(float(values.mean(dtype=float)), spread, noise, bands)
+
+
+def _noise_of(field: Field, data: Measurement, spread: float) -> Noise:
+    if data.sites:
+        noise = estimate_noise_on_mesh(field.values, data, data.sites)
+    else:
+        noise = structured_noise(field.values, data, estimate_noise(field.values, data), spread)
+    if noise.colour:
+        return noise
+    doubt = float(np.hypot(noise.uncertainty, 0.1 * np.log(field.noise_gain)))
+    return noise._replace(level=noise.level * field.noise_gain, uncertainty=doubt)

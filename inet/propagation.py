@@ -101,17 +101,19 @@ class Propagation:
         for (field, gain), indices in self._groups.items():
             if field in noise:
                 values = noise[field] * self.observation.gain(gain) if gain else noise[field]
-                images = contract(values, self.reading.axes, [self.layers[i] for i in indices])
+                images = contract(
+                    values, self.reading.noise_axes, [self.layers[i] for i in indices]
+                )
                 for index in indices:
                     rows[index] = images[self.layers[index]].reshape(-1)
-        return torch.from_numpy(self.mixing.T) @ rows
+        return self.reading.projected(torch.from_numpy(self.mixing.T) @ rows)
 
     def adjoint(self, coefficients: np.ndarray, rows: Tensor) -> dict[str, Tensor]:
         """The gradient of `rows` · residual in each field's noise."""
         weights, gradients = self.mixing @ coefficients, {}
         for (field, gain), indices in self._groups.items():
             if chosen := {self.layers[i]: float(weights[i]) for i in indices if weights[i]}:
-                image = spread(rows.view(self.reading.shape), self.reading.axes, chosen)
+                image = spread(rows.view(self.reading.shape), self.reading.noise_axes, chosen)
                 if gain:
                     image *= self.observation.gain(gain)
                 gradients[field] = image.add_(gradients[field]) if field in gradients else image
@@ -144,8 +146,9 @@ class Propagation:
     def _by_axes(self, rows: Tensor) -> Tensor:
         pairs = self.layer_pairs()
         kinds = [sorted({pair[i] for pair in pairs}) for i in range(len(self.reading.axes))]
+        factors = zip(self.reading.noise_factors, kinds, strict=True)
         axes: list[Banded | Sparse] = [
-            _row_products(s, k) for s, k in zip(self.reading.stencils, kinds, strict=False)
+            _row_products(rows, kind) for rows, kind in factors if isinstance(rows, Stencils)
         ]
         axes += [
             SparseProducts(rows, kinds[-1])
@@ -167,7 +170,7 @@ class Propagation:
         for field in {tap.field for tap in self.taps}:
             indices = [i for i, tap in enumerate(self.taps) if tap.field == field]
             traces[np.ix_(indices, indices)] = self._traces(indices)
-        return self.mixing.T @ traces @ self.mixing
+        return self.reading.share_kept * self.mixing.T @ traces @ self.mixing
 
     def _traces(self, indices: list[int]) -> np.ndarray:
         """Σ over samples of (gain * gain) * Σ over rows of (weight * weight), for pairs of taps.
@@ -181,7 +184,7 @@ class Propagation:
             int(np.ceil((prod(shape) / budget) ** (1 / len(shape)))) if budget > 1 else max(shape)
         )
         draw, points, energies, kinds = np.random.default_rng(0), [], [], []
-        for axis, rows in enumerate(self.reading.factors):
+        for axis, rows in enumerate(self.reading.noise_factors):
             first = np.arange(0, shape[axis], step)
             chosen = draw.integers(first, np.minimum(first + step, shape[axis]))
             points.append(torch.from_numpy(chosen).view(-1, *[1] * (len(shape) - axis - 1)))

@@ -1,130 +1,205 @@
-"""Spikes and missing samples, replaced by what their neighbours imply."""
+"""A measurement rid of its defects: small holes are filled, and wide ones are left out."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
+from scipy import ndimage
 
-from ..dec import Axis, InputError, Measurement
-from ..dec.sites import Sites
-from .noise import sample_lines
+from ..dec import Field, InputError, Measurement
+from .coverage import compact, coverage
+from .defects import activity_of, clipped, dead_points, noisy_points, silent_instants
+from .filling import Penalty, extended, fill, fill_points, penalties_for
+from .noise import estimate_noise
+from .spikes import spikes_in
 
-_REACH = 4
-_DEGREE = 5
-_MOST_MISSING = 0.3
-_SPIKE_DEVIATIONS = 7.0
-_SPIKE_SHARE = 0.02
-"""A spike is at least this share of the field's range: smaller ones harm no fit."""
-_ISOLATION = 0.45
-_COMPARABLE = 0.3
-_BLOCK_SAMPLES = 2_000_000
+_MOST_SCATTERED = 0.6
+_WIDE = (3, 4, 6, 9, 14)
+"""The side of the smallest hole that is left out, raised while that leaves too little."""
+_ROOM, _ENOUGH = 18, 0.15
+_SPIKE_PASSES = 3
+_FEW = 0.005
 
 
 def repaired(data: Measurement) -> Measurement:
-    """The measurement without its defects, and with notes on them."""
-    fields, notes = [], list(data.notes)
+    """The measurement with finite values, with what is `unmeasured`, and with notes on both."""
+    if data.unmeasured is not None:
+        return data
+    notes, data = list(data.notes), replace(data, fields=tuple(map(_with_nan, data.fields)))
+    calm = _without_spikes(data, spikes := [])
+    # Spikes hide silence, and the edge of a silence can look like spikes.
+    for silence in (silences := _silences(calm, notes)):
+        data = replace(data, fields=tuple(_blanked(field, silence) for field in data.fields))
+    data = _without_spikes(data, notes) if silences else calm
+    notes += [] if silences else spikes
+    data = replace(data, fields=tuple(_unclipped(field, notes) for field in data.fields))
+    if any(np.isnan(field.values).any() for field in data.fields):
+        data = _filled(_without_dead_sites(data, notes) if data.sites else data, notes)
+    return replace(data, notes=tuple(notes))
+
+
+def _counted(count: int | np.integer, noun: str) -> str:
+    return f"{count} {noun}{'s' * int(count != 1)}"
+
+
+def _blanked(field: Field, where: np.ndarray) -> Field:
+    return replace(field, values=np.where(where, np.nan, field.values))
+
+
+def _with_nan(field: Field) -> Field:
+    known = np.isfinite(field.values)
+    if not known.any():
+        raise InputError(f"all {known.size} values of {field.name} are missing")
+    return field if known.all() and field.values.dtype.kind == "f" else _blanked(field, ~known)
+
+
+def _without_spikes(data: Measurement, notes: list[str]) -> Measurement:
+    fields = []
     for field in data.fields:
-        values = field.values
-        if missing := values.size - np.count_nonzero(np.isfinite(values)):
-            if missing > _MOST_MISSING * values.size:
-                raise InputError(
-                    f"{missing} of the {values.size} values of {field.name} are missing"
-                )
-            values = _filled(np.where(np.isfinite(values), values, np.nan), data, field.name)
-            notes.append(f"filled {missing} missing values of {field.name} from their neighbours")
-        if len(spikes := _spikes(values, data)):
-            values = np.where(np.isfinite(field.values), values, np.nan)
+        values, count = field.values, 0
+        # A spike can hide its neighbour.
+        for _ in range(_SPIKE_PASSES):
+            if not len(spikes := spikes_in(values, data)):
+                break
+            values, count = values if count else values.copy(), count + len(spikes)
             values.flat[spikes] = np.nan
-            values = _filled(values, data, field.name)
-            notes.append(f"replaced {len(spikes)} spikes in {field.name} from their neighbours")
         fields.append(replace(field, values=values))
-    return replace(data, fields=tuple(fields), notes=tuple(notes))
+        notes += [f"removed {_counted(count, 'spike')} from {field.name}"] * bool(count)
+    return replace(data, fields=tuple(fields))
 
 
-def _spikes(values: np.ndarray, data: Measurement) -> np.ndarray:
-    """The flat indices of single samples that jump out of their course in time and back."""
-    time = data.lines[0]
-    if time.reach < 4 * _REACH:
-        return np.zeros(0, int)
-    trial = sample_lines(values, 0, 100_000)
-    errors = abs(_surprise(trial, time))
-    typical = np.quantile(errors[errors > 0], 0.8) / 1.28 if errors.any() else 0
-    threshold = max(
-        _SPIKE_DEVIATIONS * typical, _SPIKE_SHARE * np.ptp(np.quantile(trial, [0.001, 0.999]))
-    )
-    lines, found = values.reshape(len(values), -1), []
-    for start in range(0, lines.shape[1], count := max(1, _BLOCK_SAMPLES // len(lines))):
-        errors = _surprise(lines[:, start : start + count], time)
-        instant, line = np.nonzero(abs(errors) > threshold)
-        # A lone spike surprises both its neighbours by half as much; a step or a swing does not.
-        near = (
-            errors[(instant + np.arange(-2, 3)[:, None]).clip(0, len(lines) - 1), line]
-            / errors[instant, line]
-        )
-        lone = np.linalg.norm(near - np.array([[0], [-0.5], [1], [-0.5], [0]]), axis=0) < _ISOLATION
-        found.append(instant[lone] * lines.shape[1] + start + line[lone])
-    spikes = np.concatenate(found)
-    if data.sites is None or not len(spikes):
-        return spikes
-    return spikes[~_amid_swings(spikes, lines, time, data.sites, float(threshold) / 2)]
+def _silences(data: Measurement, notes: list[str]) -> list[np.ndarray]:
+    """One field may well rest while another moves, so only what is silent in all of them goes."""
+    found, fields = [], [field.values for field in data.fields]
+    instants = reduce(np.logical_and, (silent_instants(values, data) for values in fields))
+    if instants.any() and not instants.all():
+        notes.append(f"ignored {_counted(instants.sum(), 'silent instant')} of {len(instants)}")
+        found.append(instants.reshape(-1, *[1] * (len(data.axes) - 1)))
+        fields = [values[~instants] for values in fields]
+    if data.space:
+        traces = [(values, activity_of(values.reshape(len(values), -1))) for values in fields]
+        dead = reduce(np.logical_and, (dead_points(*each, data) for each in traces))
+        noisy = reduce(np.logical_or, (noisy_points(*each) for each in traces))
+        for points, cause in ((dead, "no signal"), (noisy & ~dead, "only noise")):
+            if points.any():
+                notes.append(f"ignored {_counted(points.sum(), 'point')} that recorded {cause}")
+                found.append(points)
+    return found
 
 
-def _amid_swings(
-    spikes: np.ndarray, lines: np.ndarray, time: Axis, sites: Sites, least: float
-) -> np.ndarray:
-    """Which spikes have a neighbour that swings at the same instant, and not as a spike does.
-
-    Where a solver rings, many samples swing, and some of those look lone by chance.
-    """
-    instant, line = np.divmod(spikes, len(sites))
-    owner, beside = sites.adjacency[line].nonzero()
-    needed, column = np.unique(np.r_[line, beside], return_inverse=True)
-    sizes = abs(_surprise(lines[:, needed], time))
-    own = sizes[instant, column[: len(line)]]
-    sizes[instant + np.arange(-1, 2)[:, None], column[: len(line)]] = 0
-    swings = sizes[instant[owner], column[len(line) :]] > (_COMPARABLE * own).clip(least)[owner]
-    return np.bincount(owner, swings, len(spikes)) > 0
+def _unclipped(field: Field, notes: list[str]) -> Field:
+    if (rails := clipped(field.values)) is None:
+        return field
+    notes.append(f"ignored {rails.sum()} values of {field.name} that are clipped at its extremes")
+    return _blanked(field, rails)
 
 
-def _surprise(lines: np.ndarray, time: Axis) -> np.ndarray:
-    """Each sample less the line through its two neighbours; zero at the ends of stretches."""
-    before, after = np.diff(time.points)[:-1], np.diff(time.points)[1:]
-    share = (before / (before + after)).astype(lines.dtype)[:, None]
-    errors = np.zeros_like(lines)
-    errors[1:-1] = lines[1:-1] - lines[:-2] - share * (lines[2:] - lines[:-2])
-    errors[[end - side for end in time.breaks for side in (0, 1)]] = 0
-    return errors
+def _without_dead_sites(data: Measurement, notes: list[str]) -> Measurement:
+    """The mesh less the cells around groups of dead points; lone dead points stay, to be filled."""
+    sites, dead = data.sites, _any_missing(data).all(axis=0)
+    if sites is None or not dead.any():
+        return data
+    cores = dead & (sites.adjacency @ (1.0 * ~dead) <= 1)
+    wide = dead & (cores | (sites.adjacency @ (1.0 * cores) > 0))
+    if not wide.any():
+        return data
+    if not (cells := sites.cells_within(~wide)).any():
+        raise InputError("every cell of the mesh has a point whose values are missing")
+    part, kept = sites.part(cells)
+    notes.append(f"left out {len(sites) - len(kept)} points of the mesh, in holes too wide to fill")
+    fields = tuple(replace(field, values=field.values[:, kept]) for field in data.fields)
+    return replace(data, axes=(*data.lines, part), fields=fields)
 
 
-def _filled(values: np.ndarray, data: Measurement, name: str) -> np.ndarray:
-    """Interpolate in time, or else in space; with a lower degree where few samples are left."""
-    for degree in (_DEGREE, 3, 1):
-        for index, axis in enumerate(data.lines):
-            holes = np.argwhere(np.isnan(values))
-            for start in range(0, len(holes), 100_000):
-                _fill_along(values, holes[start : start + 100_000], axis, index, degree)
-            if not np.isnan(values).any():
-                return values
+def _any_missing(data: Measurement) -> np.ndarray:
+    return reduce(np.logical_or, (np.isnan(field.values) for field in data.fields))
+
+
+def _wide_holes(data: Measurement) -> Iterator[np.ndarray]:
+    """What lies in or at a box of missing samples, for ever larger boxes."""
+    missing = _any_missing(data)
     if data.sites:
-        known, neighbours = np.isfinite(values), data.sites.adjacency
-        counts = known @ neighbours
-        means = np.nan_to_num(values) @ neighbours / np.where(counts, counts, np.nan)
-        values = np.where(known, values, means)
-    if missing := np.isnan(values).sum():
-        raise InputError(f"{name} lacks {missing} values in gaps too wide to bridge")
-    return values
+        missing &= ~missing.all(axis=0)
+    missing = compact(missing)
+    for side in _WIDE:
+        box = np.array([side] * len(data.lines) + [1] * bool(data.sites))
+        cores = ndimage.minimum_filter(missing, box, mode="mirror")
+        if not cores.any():
+            yield cores
+            return
+        # The ragged rim of a hole could be filled only by extrapolation.
+        yield compact(missing & ndimage.maximum_filter(cores, np.where(box > 1, box + 5, 1)))
 
 
-def _fill_along(values: np.ndarray, holes: np.ndarray, axis: Axis, index: int, degree: int) -> None:
-    own, width = holes[:, index], min(2 * _REACH + 1, len(axis))
-    places = (own - _REACH).clip(0, len(axis) - width)[:, None] + np.arange(width)
-    window = values[tuple(places if i == index else holes[:, [i]] for i in range(values.ndim))]
-    stretch = np.searchsorted(axis.breaks, np.c_[own, places], side="right")
-    known = np.isfinite(window) & (stretch[:, 1:] == stretch[:, :1])
-    usable = known.sum(axis=1) > degree + 1
-    offsets = (axis.points[places] - axis.points[own, None])[usable] / (_REACH * axis.step)
-    basis = np.polynomial.polynomial.polyvander(offsets, degree) * known[usable, :, None]
-    weights = (basis @ np.linalg.inv(basis.mT @ basis)[..., :1])[..., 0]
-    # Reaching far past the last known sample would multiply its noise.
-    steady = np.square(weights).sum(axis=1) < (3 if degree > 1 else 10)
-    estimates = (weights * np.nan_to_num(window[usable])).sum(axis=1)
-    values[tuple(holes[usable][steady].T)] = estimates[steady]
+def _filled(data: Measurement, notes: list[str]) -> Measurement:
+    room = [min(_ROOM, axis.reach) for axis in data.lines]
+    trials = []
+    for wide in _wide_holes(data):
+        trials.append((coverage(wide, room), wide))
+        if trials[-1][0] >= _ENOUGH * (2 if len(trials) == 1 else 1):
+            break
+    share, wide = trials[-1]
+    if not share:
+        raise InputError(
+            f"{_any_missing(data).mean():.0%} of the samples are missing, "
+            "and no neighbourhood fits between the gaps"
+        )
+    fields = tuple(_field_filled(field, wide, data, notes) for field in data.fields)
+    if not wide.any():
+        return replace(data, fields=fields)
+    notes.append(
+        f"left out {wide.mean():.1%} of the samples, in holes too wide to fill, "
+        "and every neighbourhood that touches them"
+    )
+    return replace(data, fields=fields, unmeasured=wide)
+
+
+def _field_filled(field: Field, wide: np.ndarray, data: Measurement, notes: list[str]) -> Field:
+    values = np.where(wide, np.nan, field.values).astype(float, order="C", copy=False)
+    holes = np.isnan(values) & ~wide
+    if (share := holes.mean() / (1 - wide.mean())) > _MOST_SCATTERED:
+        raise InputError(f"{share:.0%} of the values of {field.name} are missing, too many to fill")
+    gain = 1.0
+    if share:
+        notes.append(
+            f"filled {_counted(holes.sum(), 'missing value')} of {field.name} from neighbours"
+        )
+        penalties = penalties_for(values, data.lines)
+        _fill(values, holes, penalties, data)
+        gain = _noise_gain(holes, wide, penalties, data) if share > _FEW else 1.0
+    values = extended(values, wide) if wide.any() else values
+    return replace(field, values=values, noise_gain=gain)
+
+
+def _fill(
+    values: np.ndarray, holes: np.ndarray, penalties: list[Penalty], data: Measurement
+) -> None:
+    dead = np.asarray(holes.all(axis=0)) & bool(data.sites)
+    fill(values, np.flatnonzero(holes & ~dead), penalties)
+    if data.sites and dead.any():
+        fill_points(values, dead, data.sites)
+
+
+def _noise_gain(
+    holes: np.ndarray, wide: np.ndarray, penalties: list[Penalty], data: Measurement
+) -> float:
+    """The level of white noise after filling: under wide weights, over that in differences.
+
+    A filled sample repeats its neighbours' noise, which raises the first and lowers the second.
+    """
+    before = np.random.default_rng(0).standard_normal(holes.shape, np.float32)
+    after = np.where(holes | wide, np.nan, before)
+    _fill(after, holes, penalties, data)
+    after = np.where(wide, 0, after)
+    before *= ~wide
+    measured = replace(data, unmeasured=wide if wide.any() else None)
+    spreads = [1.0] * len(data.lines) + [0.0] * bool(data.sites)
+    smooth, rough = (
+        measure(after) / measure(before)
+        for measure in (
+            lambda values: ndimage.gaussian_filter(values, spreads, mode="constant").std(),
+            lambda values: estimate_noise(values, measured).level,
+        )
+    )
+    return float(max(smooth / rough, 1))

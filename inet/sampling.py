@@ -36,9 +36,9 @@ def sample_of(
             else _of_axis(axis, activity, count, parts)
         )
         fields = tuple(replace(f, values=f.values.take(kept, axis=index)) for f in data.fields)
-        data = replace(
-            data, axes=(*data.axes[:index], part, *data.axes[index + 1 :]), fields=fields
-        )
+        axes, holes = (*data.axes[:index], part, *data.axes[index + 1 :]), data.unmeasured
+        holes = holes.take(kept, index) if holes is not None and holes.shape[index] > 1 else holes
+        data = replace(data, axes=axes, fields=fields, unmeasured=holes)
     return data
 
 
@@ -61,10 +61,13 @@ def _activity(data: Measurement, index: int) -> np.ndarray:
     """How much the fields change at each position on an axis; on a mesh, change in time."""
     activity = np.zeros(data.shape[index])
     for field in data.fields:
-        lines = sample_lines(field.values, index, max(200_000, 8 * len(activity)))
-        changes = (np.gradient(lines, axis=int(isinstance(data.axes[index], Sites))) ** 2).sum(
-            axis=1
-        )
+        lines = sample_lines(field.values, index, samples := max(200_000, 8 * len(activity)))
+        squares = np.gradient(lines, axis=int(isinstance(data.axes[index], Sites))) ** 2
+        if data.unmeasured is not None:
+            squares *= 1 - sample_lines(
+                np.broadcast_to(data.unmeasured, data.shape), index, samples
+            )
+        changes = squares.sum(axis=1)
         activity += changes / max(changes.sum(), 1e-300)
     return activity
 

@@ -49,14 +49,14 @@ class Choices:
     """What the user fixed. `window` is in samples, for all axes or by name.
 
     The integro-differential form is integral in space and differential in time. With
-    `changes_only`, rows are blind to whatever stays constant in time.
+    `changes_only` 1, rows are blind to whatever stays constant in time; with 2, to a steady drift.
     """
 
     form: FormName = "integral"
     window: int | Mapping[str, int] | None = None
     degree: int | None = None
     scheme: Scheme | None = None
-    changes_only: bool = False
+    changes_only: int = 0
 
     def check(self, axes: Sequence[Axis | Sites]) -> None:
         """Refuse choices that contradict each other or the data."""
@@ -93,10 +93,12 @@ class Choices:
         """
         if isinstance(axis, Sites):
             return self._patch(axis, spread, factor)
-        lift = int(self.changes_only and axis.name == "t")
+        lift = self.changes_only if axis.name == "t" else 0
         order += lift
         power = max(order + 2, 4 if axis.name == "t" and not alone else 6)
         window, step = self.window_on(axis), self.scheme.implicitness if self.scheme else None
+        if self.scheme and axis.name != "t":
+            step = None
         if window is None:
             wanted = min(2 * spread * (2 * power + 3) ** 0.5 - 1, _LARGEST_SHARE * axis.reach + 4)
             widest = min(axis.reach // 2 + 4, axis.reach - (order + 1 + axis.staggered) // 2 * 2)
@@ -106,6 +108,8 @@ class Choices:
         )
         if step is not None:
             return replace(shape, implicitness=step)
+        if self.scheme and self.scheme.mass and axis.name != "t":
+            return shape
         if self.degree is None and not self.is_differential(axis):
             degrees = (replace(shape, degree=q) for q in range(DEGREE, 0, -1))
             return next((s for s in degrees if s.width <= axis.reach), shape)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.ndimage import correlate1d
 from torch import Tensor
 
 from ..dec import Axis, Field
@@ -83,7 +84,9 @@ class SmoothedField:
             width = self._widths[axis]
             degree, lattice = min(_DEGREE, width - 1), self._lattices[axis]
             rows = local_derivative(self._axes[axis], width, degree, order, lattice)
-            gain = (rows.patterns[0] ** 2).sum(axis=1)[rows.kinds]
+            kernel = self.profile.noise.kernel(axis) or (1.0,)
+            padded = np.pad(rows.patterns[0], [(0, 0), (len(kernel) // 2,) * 2])
+            gain = (correlate1d(padded, kernel, mode="constant") ** 2).sum(axis=1)[rows.kinds]
             self._rows[axis, order] = Banded(rows), torch.from_numpy(gain)
         return self._rows[axis, order]
 

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from ..dec import Axis
+from ..dec import Axis, Measurement
 from ..dec.sites import Sites
-from .noise import Noise, sample_lines
+from .colour import power_at
+from .noise import Noise, measured_lines
 
 _SAMPLES = 100_000
 _STRETCHES = 8
@@ -27,16 +28,20 @@ class Band(NamedTuple):
     doubt: float = 0.0
 
 
-def signal_band(values: np.ndarray, axes: tuple[Axis, ...], index: int, noise: Noise) -> Band:
+def signal_band(values: np.ndarray, data: Measurement, index: int, noise: Noise) -> Band:
     """The band along one axis. A field with no signal gets the lowest wavenumber throughout."""
-    axis, lines = axes[index], sample_lines(values, index, _SAMPLES)
+    lines, axis = measured_lines(values, data, index, _SAMPLES)
     stretches = sorted(axis.stretches, key=lambda ends: ends[0] - ends[1])[:_STRETCHES]
     spectra = [_sine_spectrum(axis, lines, slice(a, b)) for a, b in stretches if b - a > 3]
     k, power, gain = (np.concatenate(parts) for parts in zip(*spectra, strict=True))
     _, bins, modes = np.unique(
         np.floor(np.log(k) / np.log(_BIN_RATIO)), return_inverse=True, return_counts=True
     )
-    floor = noise.level**2 * gain + 1e-28 * power.max() + 1e-300
+    floor = (
+        noise.level**2 * (gain - 1 + power_at(noise.kernel(index), k))
+        + 1e-28 * power.max()
+        + 1e-300
+    )
     ratio, draws = np.bincount(bins, power / floor) / modes, modes * lines.shape[1]
     chance = 1.1 + 3 * noise.uncertainty + 4 * np.sqrt(2 / draws) + 10 / draws
     signal = (ratio > chance)[bins]
@@ -48,16 +53,15 @@ def signal_band(values: np.ndarray, axes: tuple[Axis, ...], index: int, noise: N
     longest = lines[slice(*stretches[0])]
     plain = np.mean(abs(np.asarray(fft.rfft(longest, axis=0, norm="ortho"))[1:]) ** 2, axis=1)
     harmonics = 2 * np.pi * np.arange(1, len(plain) + 1) / len(longest)
-    energy = _median(
-        harmonics, (plain - noise.level**2).clip(1e-300) * (harmonics <= max(k.max(), harmonics[0]))
-    )
+    plain -= noise.level**2 * power_at(noise.kernel(index), harmonics)
+    energy = _median(harmonics, plain.clip(1e-300) * (harmonics <= max(k.max(), harmonics[0])))
     return Band(min(energy, slope), slope, float(k.max()))
 
 
-def noise_above(values: np.ndarray, time: Axis, frequency: float) -> Noise | None:
+def noise_above(values: np.ndarray, data: Measurement, frequency: float) -> Noise | None:
     """The white noise that matches the spectrum well above `frequency`, if that is flat."""
+    lines, time = measured_lines(values, data, 0, _SAMPLES)
     start, stop = max(time.stretches, key=lambda ends: ends[1] - ends[0])
-    lines = sample_lines(values, 0, _SAMPLES)
     k, power, gain = _sine_spectrum(time, lines, slice(start, stop))
     lowest = max(3 * frequency, 8 * k[0])
     inside = (power / gain)[(k > lowest) & (k < min(lowest + max(2 * lowest, 60 * k[0]), np.pi))]

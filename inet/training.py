@@ -95,7 +95,8 @@ class Graph:
             values = evaluate([(function, weight)], lambda jet: self.leaves(index, jet))
             layers = reading.observation.orders(term.along)
             values = values.expand(reading.observation.data.shape)
-            total = total + contract(values, reading.axes, [layers])[layers].reshape(-1)
+            rows = contract(values, reading.axes, [layers])[layers].reshape(-1)
+            total = total + reading.projected(rows)
         return total + torch.zeros(reading.size, dtype=torch.float64)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
 from itertools import islice
 
 import numpy as np
@@ -10,7 +9,6 @@ import numpy as np
 from ..dec import Measurement
 from ..inet.net import TIME
 from ..inet.problem import Problem
-from ..inet.profile import Profile
 from ..inet.refit import finish
 from ..inet.schemes import as_solver_output
 from .advice import advice_on_entries, advice_on_sampling
@@ -21,7 +19,7 @@ from .guesses import diffusion
 from .moves import MAX_ORDERS, orders
 from .ranking import Entry, Ranking, entry_for
 from .screen import Screen
-from .vocabulary import Ground, Vocabulary
+from .suited import vocabularies
 
 _PILOT_LOG_SHARE = 0.35
 _HOPELESS = 0.7
@@ -29,8 +27,6 @@ _SECOND_ORDER_ALLOWANCE = 1.8
 """One more term: what turns diffusion into the telegraph equation."""
 _WORTH_WIDENING = 0.5
 _FOURTH_ORDER_SAMPLES = 11
-
-_vocabulary = lru_cache(maxsize=32)(Vocabulary)
 
 
 def highest_orders(data: Measurement) -> list[int]:
@@ -105,10 +101,7 @@ def _at_one_scale(
     complete = True
     for order in (1, 2):
         progress(f"searching laws for {field}_{'t' * order}")
-        screen = Screen(problem.first_reading(), _vocabulary(field, order, *_signature(problem)))
-        ranking = Ranking()
-        if pilots := screen.search_by_share(_PILOT_LOG_SHARE, _HOPELESS):
-            ranking = rank_by_noise(screen, pilots) or rank_by_share(screen, pilots[0])
+        screen, ranking = _at_one_order(problem, field, order)
         complete &= screen.complete
         if ranking.entries and not (found and _follows_from(found[0][1], ranking)):
             found.append((screen, ranking))
@@ -129,6 +122,18 @@ def _at_one_scale(
     elif not problem.data.space and (rival := _rival_of_other_order(first, found, screen)):
         followers = [rival._replace(standing="rival"), *followers]
     return replace(best, entries=[first, *followers]), complete
+
+
+def _at_one_order(problem: Problem, field: str, order: int) -> tuple[Screen, Ranking]:
+    found = []
+    for vocabulary in vocabularies(problem, field, order):
+        screen, ranking = Screen(problem.first_reading(), vocabulary), Ranking()
+        if pilots := screen.search_by_share(_PILOT_LOG_SHARE, _HOPELESS):
+            ranking = rank_by_noise(screen, pilots) or rank_by_share(screen, pilots[0])
+        found.append((screen, ranking))
+        if ranking.exact:
+            break
+    return found[-1]
 
 
 def _rival_of_other_order(
@@ -171,31 +176,3 @@ def _merit(ranking: Ranking) -> tuple[bool, float]:
     best = ranking.entries[0]
     misfit = 0 if ranking.exact else np.log(best.share) / LOG_SHARE_PER_PENALTY
     return not ranking.exact, best.penalty + misfit
-
-
-def _signature(problem: Problem) -> tuple[tuple[str, ...], tuple[str, ...], str, int, Ground, bool]:
-    fields, profiles = problem.data.fields, problem.whole.profiles
-    angles = tuple(
-        field.name for field in fields if _may_be_an_angle(field.unit, profiles[field.name])
-    )
-    names = tuple(field.name for field in fields)
-    sites = problem.data.sites
-    ground = "grid" if sites is None else "flat mesh" if sites.flat else "curved mesh"
-    return (
-        names,
-        angles,
-        problem.data.space,
-        min(problem.orders[1:], default=0),
-        ground,
-        not problem.choices.changes_only,
-    )
-
-
-def _may_be_an_angle(unit: str | None, profile: Profile) -> bool:
-    """Over a smaller range a sine is a line; with coarser steps or more noise it is unresolved."""
-    step = profile.spread * max(band.slope for band in profile.bands)
-    return (
-        unit in (None, "", "rad")
-        and profile.spread > 0.1
-        and max(step, profile.noise.level) < np.pi / 2
-    )

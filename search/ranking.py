@@ -19,12 +19,16 @@ _CLEARLY_LESS = 0.85
 class Entry(NamedTuple):
     """A fitted hypothesis. `columns` index its vocabulary; `share` is what it leaves."""
 
-    vocabulary: Vocabulary
+    screen: Screen
     hypothesis: Hypothesis
     columns: Sequence[int]
     fit: Fit
     share: float
     standing: Standing
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.screen.vocabulary
 
     @property
     def penalty(self) -> float:
@@ -65,7 +69,7 @@ def entry_for(
             if careful
             else rough_fit(screen.reading, wanted)
         )
-    return Entry(screen.vocabulary, hypothesis, columns, fit, screen.share(hypothesis), standing)
+    return Entry(screen, hypothesis, columns, fit, screen.share(hypothesis), standing)
 
 
 def rank(

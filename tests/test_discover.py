@@ -148,8 +148,8 @@ def test_missing_samples_and_spikes_are_bridged_and_reported():
     field[40, 50], field[90, 0], field[70, 30] = np.nan, np.inf, 25
     result = tonti.discover(field)
     assert coefficients(result) == pytest.approx(LAWS["burgers"][1], rel=0.01)
-    assert "filled 2 missing" in result.notes[0]
-    assert "replaced 1 spike" in result.notes[1]
+    assert "filled 3 missing" in result.notes[1]
+    assert "removed 1 spike" in result.notes[0]
     assert np.isnan(field[40, 50])
 
 

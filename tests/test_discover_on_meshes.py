@@ -11,7 +11,7 @@ from scipy.spatial import ConvexHull, Delaunay
 from scipy.special import j0
 
 import tonti
-from tonti.dec import Axis, SimplicialComplex
+from tonti.dec import SimplicialComplex
 from tonti.dec.patches import Patch
 from tonti.dec.sites import Sites
 from tonti.inet.noise import estimate_noise_on_mesh
@@ -242,7 +242,7 @@ def test_a_coarse_time_step_is_not_taken_for_noise(noise):
     wave = series(points, {"triangle": cells}, lambda k: 1j * np.hypot(*k), (5, 8), 20)
     values = wave.point_fields["u"]
     sites = Sites(SimplicialComplex(points, cells))
-    found = estimate_noise_on_mesh(noisy(values, noise), Axis("t", wave.times), sites)
+    found = estimate_noise_on_mesh(noisy(values, noise), tonti.read(wave), sites)
     assert found.level == pytest.approx(noise * values.std(), rel=0.1)
 
 
@@ -259,7 +259,7 @@ def test_real_spikes_on_a_mesh_are_replaced():
     points, cells = triangles(30)
     mesh = heat(points, {"triangle": cells}, 0.01)
     mesh.point_fields["u"][[10, 30, 30, 31], [5, *cells[70]]] += 9
-    assert "replaced 4 spikes" in tonti.fit(mesh, "heat").notes[0]
+    assert "removed 4 spikes" in tonti.fit(mesh, "heat").notes[0]
 
 
 def test_a_conductivity_that_depends_on_the_field_is_named_and_fitted():

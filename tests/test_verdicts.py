@@ -58,11 +58,12 @@ def test_dispersion_outside_the_vocabulary_is_approximate_with_honest_error_bars
     assert abs(term.coefficient + 1) < 2.5 * term.stderr < 0.3
 
 
-def test_coloured_noise_gives_the_law_as_approximate():
+def test_coloured_noise_is_measured_and_gives_the_law():
     field = burgers()
     noise = lfilter([1], [1, -0.8], np.random.default_rng(0).standard_normal(field.shape))
     result = tonti.discover(field + 0.01 * noise)
-    assert result.verdict == "approximate"
+    assert result.verdict == "law"
+    assert "correlated along t" in result.notes[0]
     assert coefficients(result) == pytest.approx({"u_t": 1, "u*u_x": 1, "u_xx": -0.15}, rel=0.02)
 
 
@@ -103,17 +104,18 @@ def pulse_on_a_string():
 
 
 @pytest.mark.parametrize(
-    "spoil",
+    ("spoil", "verdict"),
     [
-        lambda u: u + 0.02 * np.random.default_rng(5).standard_normal((200, 1)),
-        lambda u: u - u.mean("t"),
+        (lambda u: u + 0.02 * np.random.default_rng(5).standard_normal((200, 1)), "law"),
+        # A smooth pattern could as well be a steady source.
+        (lambda u: u - u.mean("t"), "approximate"),
     ],
 )
-def test_an_offset_on_each_trace_invents_no_terms(spoil):
+def test_an_offset_on_each_trace_invents_no_terms(spoil, verdict):
     result = tonti.discover(spoil(noisy(pulse_on_a_string(), 0.1)))
-    assert result.verdict == "approximate"
+    assert result.verdict == verdict
     assert coefficients(result) == pytest.approx({"u_tt": 1, "u_xx": -1}, rel=0.01)
-    assert "stays constant in time" in result.notes[0]
+    assert "offset" in result.notes[0]
 
 
 def series(shape, noise, samples=3000):

@@ -1,0 +1,146 @@
+"""Samples, alone or up to three in a row, that jump out of their course in time and back."""
+
+import numpy as np
+
+from ..dec import Axis, Measurement
+from .noise import sample_lines
+
+_REACH, _MEDIAN_REACH = 5, 3
+_DEVIATIONS = 5.5
+_LEAST_SHARE = 0.02
+"""A spike is at least this share of the field's range: smaller ones harm no fit."""
+_ISOLATION = 5.0
+_COMPARABLE = 0.3
+_START, _RARE = 3, 0.1
+_BLOCK_SAMPLES = 500_000
+
+
+def spikes_in(values: np.ndarray, data: Measurement) -> np.ndarray:
+    """Their flat indices. `values` is NaN where samples are missing."""
+    time = data.lines[0]
+    if time.reach < 3 * _REACH:
+        return np.zeros(0, int)
+    trial = sample_lines(values, 0, 100_000)
+    errors = abs(_surprise(*_packed(trial, time)))
+    if not (errors > 0).any():
+        return np.zeros(0, int)
+    typical = float(np.quantile(errors[errors > 0], 0.8)) / 1.28
+    span = float(np.ptp(np.quantile(trial[np.isfinite(trial)], [0.02, 0.98])))
+    threshold = max(_DEVIATIONS * typical, _LEAST_SHARE * span)
+    lines, found = values.reshape(len(values), -1), []
+    for start in range(0, lines.shape[1], count := max(1, _BLOCK_SAMPLES // len(lines))):
+        instant, line, *rest = _in_block(lines[:, start : start + count], time, threshold, typical)
+        found.append((instant, start + line, *rest))
+    instant, line, course, outermost = map(np.concatenate, zip(*found, strict=True))
+    if lines.shape[1] > 1 and len(line):
+        # A solver's first frames may be rough in many places.
+        bends = abs(_surprise(lines[: _START + 1], np.arange(_START + 1)[:, None], time))
+        rough_start = (bends > threshold / 2).any(axis=0).sum() > max(_RARE * lines.shape[1], 2)
+        real = _amid_swings(instant, line, course, outermost, lines, data, threshold / 2)
+        glitches = np.flatnonzero(np.bincount(instant, ~outermost) > lines.shape[1] / 2)
+        spikes = (instant * lines.shape[1] + line)[~real & (instant >= _START * rough_start)]
+        return np.union1d(spikes, glitches[:, None] * lines.shape[1] + np.arange(lines.shape[1]))
+    return instant * lines.shape[1] + line
+
+
+def _packed(lines: np.ndarray, time: Axis) -> tuple[np.ndarray, np.ndarray, Axis]:
+    """Each line's known samples moved to its front, and the instants that they came from."""
+    if not (missing := np.isnan(lines)).any():
+        return lines, np.arange(len(lines))[:, None], time
+    instants = np.argsort(missing, axis=0, kind="stable")
+    return np.take_along_axis(lines, instants, 0), instants, time
+
+
+def _surprise(lines: np.ndarray, instants: np.ndarray, time: Axis) -> np.ndarray:
+    """Each sample less the line through its two neighbours; zero at the ends of stretches."""
+    steps, changes = np.diff(time.points[instants], axis=0), np.diff(lines, axis=0)
+    share = (steps[:-1] / (abs(steps[:-1]) + abs(steps[1:]) + 1e-300)).astype(lines.dtype)
+    errors = np.zeros_like(lines)
+    np.multiply(changes[:-1], 1 - share, out=errors[1:-1])
+    errors[1:-1] -= np.multiply(changes[1:], share, out=changes[1:])
+    if time.breaks:
+        stretch = np.searchsorted(time.breaks, instants, side="right")
+        errors[1:-1] *= stretch[:-2] == stretch[2:]
+    return errors
+
+
+def _in_block(
+    block: np.ndarray, time: Axis, threshold: float, typical: float
+) -> tuple[np.ndarray, ...]:
+    """Instants, lines, the values that the course implies, and which spikes lie at an end."""
+    lines, instants, _ = _packed(block, time)
+    suspect = abs(_surprise(lines, instants, time)) > threshold
+    if not suspect.any():
+        return np.zeros(0, int), np.zeros(0, int), np.zeros(0), np.zeros(0, bool)
+    suspect[1:] |= suspect[:-1]
+    suspect[:-1] |= suspect[1:]
+    known, instants = np.isfinite(lines).sum(axis=0), np.broadcast_to(instants, lines.shape)
+    place, line = np.nonzero(suspect & (known > 2 * _REACH) & np.isfinite(lines))
+
+    def around(reach: int) -> tuple[np.ndarray, np.ndarray]:
+        first = (place - reach).clip(0, known[line] - 2 * reach - 1)
+        return first + np.arange(2 * reach + 1)[:, None], line
+
+    # A step or a decay is its own running median.
+    local = lines[around(_MEDIAN_REACH)]
+    middle = np.median(local, axis=0)
+    largest = abs(local - middle).max(axis=0)
+    off = abs(lines[place, line] - middle) > np.maximum(threshold / 2, _COMPARABLE * largest)
+    suspect[place[~off], line[~off]] = False
+    place, line = place[off], line[off]
+
+    window, own = around(_REACH), instants[place, line]
+    near, stretch = instants[window], np.searchsorted(time.breaks, own, side="right")
+    trusted = ~suspect[window] & (np.searchsorted(time.breaks, near, side="right") == stretch)
+    offsets = (time.points[near] - time.points[own]) / (_REACH * time.step)
+    basis = np.polynomial.polynomial.polyvander(
+        np.where(trusted | suspect[window], offsets, 0).T, 3
+    )
+    weighted = basis.mT * trusted.T[:, None]
+    samples = lines[window] - (level := lines[place, line].astype(float))
+    cubic = np.linalg.solve(weighted @ basis + 1e-12 * np.eye(4), weighted @ samples.T[..., None])
+    bridged = np.where(trusted, samples, (basis @ cubic)[..., 0].T)
+    rough = np.sqrt(np.mean(_surprise(bridged, near, time)[1:-1] ** 2, axis=0))
+    jump = cubic[:, 0, 0]
+    outermost = ~(trusted & (near < own)).any(axis=0) | ~(trusted & (near > own)).any(axis=0)
+    # A course that has gaps is known less well.
+    least = threshold * (np.ptp(near, axis=0) / (2 * _REACH)) ** 2
+    spike = (abs(jump) > np.maximum(least, _ISOLATION * rough)) & (trusted.sum(axis=0) > 5)
+    # At the start only this tells a spike from a fast decay: it leaves no trace.
+    early = (place < _START) | ~(trusted & (near < own)).any(axis=0)
+    spike &= (~early | (rough < 2 * typical)) & (~outermost | (abs(jump) > 2 * threshold))
+    return own[spike], line[spike], (level + jump)[spike], outermost[spike]
+
+
+def _amid_swings(
+    instant: np.ndarray,
+    line: np.ndarray,
+    course: np.ndarray,
+    outermost: np.ndarray,
+    lines: np.ndarray,
+    data: Measurement,
+    least: float,
+) -> np.ndarray:
+    """Which spikes have a neighbour that swings at the same instant, and not as a spike does.
+
+    Where a solver rings or a sharp pulse passes, many samples swing, and some look lone by chance.
+    """
+    owner, beside = _neighbours(line, data)
+    needed, column = np.unique(np.r_[line, beside], return_inverse=True)
+    own, beside, calm = column[: len(line)], column[len(line) :], lines[:, needed]
+    sizes = abs(calm[instant, own] - course) / (1 + outermost)
+    calm[instant[~outermost], own[~outermost]] = course[~outermost]
+    errors = abs(_surprise(calm, np.arange(len(calm))[:, None], data.lines[0]))
+    swings = errors[instant.clip(1, len(calm) - 2)[owner], beside]
+    return np.bincount(owner, swings > (_COMPARABLE * sizes).clip(least)[owner], len(line)) > 0
+
+
+def _neighbours(points: np.ndarray, data: Measurement) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of a position in `points` and a point next to that one."""
+    if data.sites:
+        owner, beside = data.sites.adjacency[points].nonzero()
+        return owner, beside
+    shape, units = data.shape[1:], np.eye(len(data.shape) - 1, dtype=int)
+    moved = np.transpose(np.unravel_index(points, shape))[:, None] + np.r_[units, -units]
+    owner, side = np.nonzero(((moved >= 0) & (moved < shape)).all(axis=-1))
+    return owner, np.asarray(np.ravel_multi_index(tuple(moved[owner, side].T), shape))
