@@ -29,7 +29,7 @@ def repaired(data: Measurement) -> Measurement:
     notes, data = list(data.notes), replace(data, fields=tuple(map(_with_nan, data.fields)))
     calm = _without_spikes(data, spikes := [])
     # Spikes hide silence, and the edge of a silence can look like spikes.
-    for silence in (silences := _silences(calm, notes)):
+    for silence in (silences := _silences(calm, data, notes)):
         data = replace(data, fields=tuple(_blanked(field, silence) for field in data.fields))
     data = _without_spikes(data, notes) if silences else calm
     notes += [] if silences else spikes
@@ -69,7 +69,7 @@ def _without_spikes(data: Measurement, notes: list[str]) -> Measurement:
     return replace(data, fields=tuple(fields))
 
 
-def _silences(data: Measurement, notes: list[str]) -> list[np.ndarray]:
+def _silences(data: Measurement, spiky: Measurement, notes: list[str]) -> list[np.ndarray]:
     """One field may well rest while another moves, so only what is silent in all of them goes."""
     found, fields = [], [field.values for field in data.fields]
     instants = reduce(np.logical_and, (silent_instants(values, data) for values in fields))
@@ -80,7 +80,9 @@ def _silences(data: Measurement, notes: list[str]) -> list[np.ndarray]:
     if data.space:
         traces = [(values, activity_of(values.reshape(len(values), -1))) for values in fields]
         dead = reduce(np.logical_and, (dead_points(*each, data) for each in traces))
-        noisy = reduce(np.logical_or, (noisy_points(*each) for each in traces))
+        # Of a noisy point's samples, the search for spikes leaves the calm ones.
+        raw = (field.values[~instants] if found else field.values for field in spiky.fields)
+        noisy = reduce(np.logical_or, map(noisy_points, raw, (each[1] for each in traces)))
         for points, cause in ((dead, "no signal"), (noisy & ~dead, "only noise")):
             if points.any():
                 notes.append(f"ignored {_counted(points.sum(), 'point')} that recorded {cause}")
