@@ -16,7 +16,7 @@ from .arrays import ORDER
 from .formats.failures import reported
 from .loading import lazy
 from .names import split_trial
-from .sheets import read_text, read_workbook
+from .tables import read_text, read_workbook
 
 Opener = Callable[[Path, ExitStack], Any]
 TEXT = (".csv", ".tsv", ".txt", ".dat")

@@ -14,7 +14,6 @@ import xarray as xr
 
 from ..dec import InputError, Measurement
 from .arrays import ORDER, from_arrays, is_clock
-from .columns import as_numbers
 from .datasets import from_dataset, recordings_in
 from .formats import SUFFIXES, MeshFile, from_object, read_mesh
 from .loading import values_of
@@ -24,9 +23,10 @@ from .opening import KNOWN, is_zarr, open_file, recordings_of
 from .options import NOTES, Options, Reading, parsed
 from .recordings import joined
 from .series import from_mesh
-from .sheets import DECIMAL
 from .stacks import files_in, stacked
 from .tables import from_frame
+from .tables.columns import as_numbers
+from .tables.sheets import DECIMAL
 from .tidying import (
     with_plain_angles,
     with_real_fields,
@@ -102,17 +102,8 @@ def _recordings(
             continue
         if not isinstance(content, xr.Dataset | pd.DataFrame):
             content = from_arrays(content, options)
-        if isinstance(content, pd.DataFrame):
-            for dataset in from_frame(content, options):
-                wanted = options.wanted
-                merged = len(wanted) > 1 and "x" in options.spacing and wanted[0] not in dataset
-                fields = () if merged else options.fields
-                yield from_dataset(
-                    dataset.squeeze(drop=True),
-                    replace(options, fields=fields, axes=(), positions={}),
-                )
-        else:
-            yield from (from_dataset(*each) for each in recordings_in(content, options))
+        split = from_frame if isinstance(content, pd.DataFrame) else recordings_in
+        yield from (from_dataset(*each) for each in split(content, options))  # type: ignore[arg-type]
 
 
 def _is_path(source: Any) -> TypeGuard[str | os.PathLike[str]]:

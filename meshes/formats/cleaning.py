@@ -40,7 +40,7 @@ def clean(piece: Piece) -> MeshFile:
     if not np.isfinite(piece.points).all():
         raise InputError("some coordinates are not finite numbers")
     source_points = source_points[_merge_points(piece)]
-    _drop_constant_axes(piece)
+    _drop_zero_axes(piece)
     _set_cells(piece, (c for block in spans(piece.cells) for c in uncollapsed(block, piece.notes)))
     source_points = source_points[_drop_spare_points(piece, _in_use(piece))]
     _drop_repeated_cells(piece)
@@ -173,16 +173,14 @@ def _first_known(values: np.ndarray, kept: np.ndarray, groups: np.ndarray) -> np
     return merged
 
 
-def _drop_constant_axes(piece: Piece) -> None:
+def _drop_zero_axes(piece: Piece) -> None:
     dimension = SHAPES[piece.cells[0][0]].dimension
     if piece.points.shape[1] < dimension:
         raise InputError(f"it has {dimension}-D cells on {piece.points.shape[1]}-D points")
-    extents = np.ptp(piece.points, axis=0)
-    width = len(extents)
-    while width > dimension and extents[width - 1] <= 1e-12 * extents.max():
+    zero, width = 1e-12 * np.ptp(piece.points, axis=0).max(), piece.points.shape[1]
+    # Writing pads with zeros again; any other level would be lost.
+    while width > dimension and abs(piece.points[:, width - 1]).max() <= zero:
         width -= 1
-        if abs(level := piece.points[0, width]) > 1e-12 * extents.max():
-            piece.notes.append(f"dropped the constant coordinate {level:g}")
     piece.points = np.ascontiguousarray(piece.points[:, :width])
 
 

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..dec import InputError
-from .options import Options, Places
-from .units import is_unit, parse_number, to_si
+from ...dec import InputError
+from ..options import Options, Places
+from ..units import is_unit, parse_number, to_si
+from .typed import Table
 
 _LEAST_SENSORS = 5
 _PLACED = re.compile(
@@ -26,6 +27,8 @@ def sensors_in(
 ) -> tuple[Groups, dict[str, Places]] | None:
     """The sensors among a table's columns, by the options or by the positions in their names."""
     families = _families(names)
+    if not names:
+        return None
     if options.positions:
         counts = {len(places.values) for places in options.positions.values()}
         if len(counts) > 1:
@@ -55,7 +58,8 @@ def in_headers(names: Sequence[str]) -> tuple[Groups, dict[str, Places]] | None:
     """Columns called 0.5, "5 mm", "x=5mm", T_5mm or "T @ 5 mm"."""
     found: dict[str, dict[tuple[float, str | None], str]] = {}
     for name in names:
-        match = _PLACED.fullmatch(name) or _MEASURE.fullmatch(name)
+        text = re.sub(r"(?<=\d),(?=\d)", ".", name)
+        match = _PLACED.fullmatch(text) or _MEASURE.fullmatch(text)
         if match and (not match[3] or is_unit(match[3])):
             found.setdefault(match[1] or "u", {})[parse_number(match[2] + match[3])] = name
     places = max(found.values(), key=len, default={})
@@ -94,14 +98,20 @@ def _groups(names: Sequence[str], families: Groups, options: Options, count: int
     return groups or {"u": list(names)}
 
 
-def as_long(
-    frame: pd.DataFrame, time: str, groups: Groups, places: dict[str, Places]
-) -> pd.DataFrame:
-    count = len(next(iter(groups.values())))
-    return pd.DataFrame(
-        {
-            time: np.repeat(frame[time].to_numpy(), count),
-            **{axis: np.tile(own.values, len(frame)) for axis, own in places.items()},
-            **{stem: frame[columns].to_numpy(float).ravel() for stem, columns in groups.items()},
-        }
-    )
+def as_long(table: Table, groups: Groups, places: dict[str, Places]) -> Table:
+    frame, count = table.frame, len(next(iter(groups.values())))
+    units = table.units | {axis: own.unit for axis, own in places.items()}
+    for stem, columns in groups.items():
+        units[stem] = table.units[columns[0]]
+        if any(table.units[column] != units[stem] for column in columns):
+            raise InputError(f"the sensors {columns[0]} to {columns[-1]} differ in their units")
+    sensors = {column for columns in groups.values() for column in columns}
+    if others := [name for name in table.numeric if name not in sensors]:
+        table.notes.append(f"left out {', '.join(others)}: not among the sensors")
+    times = frame[table.time].to_numpy() if table.time else np.arange(len(frame))
+    long = {
+        table.time or "t": times.repeat(count),
+        **{axis: np.tile(own.values, len(frame)) for axis, own in places.items()},
+        **{stem: frame[columns].to_numpy(float).ravel() for stem, columns in groups.items()},
+    }
+    return Table(pd.DataFrame(long), units, table.time, table.notes)

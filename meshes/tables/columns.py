@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from ..dec import InputError
-from .units import is_unit
+from ...dec import InputError
+from ..units import is_unit
 
 MISSING = re.compile(
     r"|-+|[–—?.*]|[-+]?(?:nan|inf(?:inity)?|∞|1\.#\w+)|na|n/a|n\.a\.|null|none|missing|ovl?d?|"

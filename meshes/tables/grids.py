@@ -1,0 +1,85 @@
+"""Tables as labelled datasets: series, long tables, sensors and matrices."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ...dec import InputError
+from ..directions import AmbiguousAxes
+from ..names import direction_of, split_unit
+from ..options import NOTES, Options
+from .columns import as_numbers
+from .sensors import as_long, in_headers, sensors_in
+from .sheets import DECIMAL
+from .trials import one_under_another, side_by_side
+from .typed import Table, places_in, typed
+
+_LEAST_FILLED = 0.25
+
+
+def from_frame(frame: pd.DataFrame, options: Options) -> Iterator[tuple[xr.Dataset, Options]]:
+    """A dataset for each trial, with the options that remain to be applied to it."""
+    notes, decimal = list(frame.attrs.get(NOTES, ())), options.decimal or frame.attrs.get(DECIMAL)
+    if frame.empty:
+        raise InputError("the table is empty")
+    if any(frame.index.names) or frame.index.dtype.kind in "fmM":
+        levels = [name or "t" for name in frame.index.names]
+        frame = frame.reset_index(names=levels, allow_duplicates=True)
+    headers = [" ".join(map(str, h)) if isinstance(h, tuple) else str(h) for h in frame.columns]
+    frame = frame.set_axis([header.strip() for header in headers], axis=1).reset_index(drop=True)
+    if (matrix := _matrix(frame, options, decimal)) is not None:
+        yield matrix, options
+        return
+    for part in side_by_side(frame):
+        for table in one_under_another(typed(part, options, decimal, [*notes]), options):
+            space, rest = places_in(table, options), replace(options, axes=())
+            if not space and (found := sensors_in(table.numeric, options, table.notes)):
+                table, space = as_long(table, *found), list(found[1])
+                merged = [name for columns in found[0].values() for name in columns]
+                fields = [pair for pair in options.fields if pair[1] not in merged]
+                rest = replace(rest, fields=fields, positions={})
+            yield _dataset(table, space), rest
+
+
+def _matrix(frame: pd.DataFrame, options: Options, decimal: str | None) -> xr.Dataset | None:
+    """A table with positions down its side or an empty corner, and numbers along its top."""
+    corner, unit = split_unit(str(frame.columns[0]))
+    headers = [re.sub(r"^t ?= ?", "", header) for header in frame.columns[1:]]
+    top = in_headers(headers) if not corner or direction_of(corner) else None
+    if top is None or len(top[1]["x"].values) != len(headers):
+        return None
+    order = options.axes or (corner and (corner, "t"))
+    if not order:
+        raise AmbiguousAxes((len(frame), len(headers)), [("x", "t"), ("t", "x")])
+    if len(order) != 2:
+        raise InputError("--axes needs 2 names, for the table's rows and columns")
+    side, *columns = (as_numbers(column, decimal)[0] for _, column in frame.items())
+    places = zip(order, ((side, unit), top[1]["x"]), strict=True)
+    coordinates = {name: (name, x, {"units": unit} if unit else {}) for name, (x, unit) in places}
+    return xr.Dataset({"u": (order, np.stack(columns, 1))}, coordinates)
+
+
+def _dataset(table: Table, space: list[str]) -> xr.Dataset:
+    frame, time = table.frame, table.time
+    if space:
+        counted = time is None and "t" in frame
+        dims = [time or "t", *space] if time or counted else space
+        frame = frame.dropna(subset=dims)
+        if frame.duplicated(dims).any():
+            raise InputError(f"more than one row has the same {', '.join(dims)}")
+        if len(frame) < _LEAST_FILLED * np.prod(
+            [frame[dim].nunique() for dim in dims], dtype=float
+        ):
+            raise InputError(f"the rows' {', '.join(dims)} do not form a grid")
+        dataset = frame.set_index(dims).to_xarray().sortby(dims).drop_vars(["t"] * counted)
+    else:
+        columns = {name: (time or "t", frame[name].to_numpy()) for name in frame if name != time}
+        dataset = xr.Dataset(columns, {time: frame[time].to_numpy()} if time else {})
+    for name, variable in dataset.variables.items():
+        variable.attrs |= {"units": unit} if (unit := table.units.get(str(name))) else {}
+        variable.attrs |= {"axis": "T"} if name == time else {}
+    return dataset.squeeze(drop=True).assign_attrs({NOTES: table.notes})

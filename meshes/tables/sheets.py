@@ -1,0 +1,181 @@
+"""The tables in a text file or a workbook. One without a header has numbered columns."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...dec import InputError
+from ..names import split_unit
+from ..options import NOTES
+from .columns import decimal_mark
+from .layout import COMMENT, Row, column_names, first_data_row, kind_of, numeric_columns
+
+DECIMAL = "\0decimal"
+"""The attribute of a table that holds its file's decimal mark, if that is known."""
+
+_HEAD_LINES = 2000
+_SAMPLED_ROWS = 200
+_SPACES = r"\s+"
+_SPACED_NUMBERS = re.compile(r"\s*(?:[-+]?\d+(?:,\d+)?(?:[eE][-+]?\d+)?(?:\s+|$)){2,}")
+_SUMMARY = re.compile(r"(?i)(?:grand )?(?:totals?|sum(?:me)?|mean|average|avg|min|max|std\w*)\W*")
+_NO_NUMBERS = "it has no rows of numbers"
+
+
+def read_text(path: Path, decimal: str | None) -> list[pd.DataFrame]:
+    try:
+        lines = path.read_text("utf-8-sig").replace("\0", "").split("\n")
+    except UnicodeDecodeError as error:
+        raise InputError("it is not UTF-8 text; save it as UTF-8") from error
+    lines = [line for line in lines if line.strip(" \t,;|")]
+    separator = _separator(lines[:_HEAD_LINES])
+    head, starts = _rows(lines[:_HEAD_LINES], separator)
+    numeric = numeric_columns(head)
+    if (first := first_data_row(head, numeric)) is None:
+        raise InputError(_NO_NUMBERS)
+    sample = (cell for row in head[first:][:_SAMPLED_ROWS] for cell in row[:20])
+    decimal = decimal or decimal_mark(sample) or ("." if separator == "," else None)
+    body = [line.partition(" # ")[0] for line in lines[starts[first] :] if not COMMENT.match(line)]
+    if separator == _SPACES:
+        width = max(len(line.split()) for line in body)
+        names = _spaced_names(lines[:first], numeric, width)
+    else:
+        width = max(len(head[first]), *(line.count(separator) + 1 for line in body))
+        names = column_names(head[:first], numeric)
+    frame = pd.read_csv(
+        io.BytesIO("\n".join(body).encode()),
+        sep=separator,
+        decimal="," if decimal == "," != separator else ".",
+        names=range(width),
+        skipinitialspace=True,
+        low_memory=False,
+    )
+    return _tables(frame, names, numeric, decimal)
+
+
+def read_workbook(path: Path, decimal: str | None) -> list[pd.DataFrame]:
+    """The tables on all sheets. Notes and settings beside a larger table do no harm."""
+    tables: list[pd.DataFrame] = []
+    sheets = pd.read_excel(path, None, header=None, dtype=object, engine="openpyxl").values()
+    largest = max(sheet.size for sheet in sheets)
+    for sheet in sheets:
+        frame = sheet.dropna(how="all").reset_index(drop=True)
+        head = list(map(_as_text, frame.head(_HEAD_LINES).to_numpy()))
+        numeric = numeric_columns(head)
+        if (first := first_data_row(head, numeric)) is None:
+            continue
+        typed = (c for c in frame[first:][:_SAMPLED_ROWS].to_numpy().flat if isinstance(c, str))
+        names, mark = column_names(head[:first], numeric), decimal or decimal_mark(typed)
+        try:
+            tables += _tables(frame[first:].infer_objects(), names, numeric, mark)
+        except InputError:
+            if sheet.size == largest:
+                raise
+    if not tables:
+        raise InputError(_NO_NUMBERS)
+    return tables
+
+
+def _separator(lines: Sequence[str]) -> str:
+    later = lines[len(lines) // 2 :][:_SAMPLED_ROWS]
+    sample = [re.sub(r'"[^"]*"', "", line) for line in later if not COMMENT.match(line)]
+    common = (mark for mark in "\t;|," if 2 * sum(mark in line for line in sample) > len(sample))
+    mark = next(common, _SPACES)
+    return _SPACES if mark == "," and all(map(_SPACED_NUMBERS.fullmatch, sample)) else mark
+
+
+def _rows(lines: Sequence[str], separator: str) -> tuple[list[Row], list[int]]:
+    """The cells of each row, and the line that it starts on. A quoted cell may span lines."""
+    if separator == _SPACES:
+        return [[cell.strip('"') for cell in line.split()] for line in lines], [*range(len(lines))]
+    reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
+    rows, starts = [], [0]
+    for row in reader:
+        rows.append([" ".join(cell.split()) if "\n" in cell else cell.strip() for cell in row])
+        starts.append(reader.line_num)
+    return rows, starts
+
+
+def _spaced_names(lines: Sequence[str], numeric: Sequence[int], width: int) -> Row:
+    """Names are apart by wide gaps, or else are single words, each perhaps with its unit."""
+    rows = []
+    for line in lines:
+        text = line.lstrip("#%/ ").strip()
+        words = re.findall(r'"[^"]*"|\S+(?:\s[(\[][^)\]]+[)\]])?', text)
+        aligned = re.split(r"\s{2,}", text)
+        rows.append([word.strip('"') for word in (aligned if len(aligned) == width else words)])
+    # Remarks and titles are sentences of any length.
+    fitting = [row for row in rows if len(row) == width]
+    if rows and not fitting and not COMMENT.match(lines[-1]):
+        raise InputError(f"its header has {len(rows[-1])} names, but its rows have {width} values")
+    return column_names(fitting, numeric)
+
+
+def _as_text(cells: Iterable[Any]) -> Row:
+    return ["" if pd.isna(cell) else str(cell).strip() for cell in cells]
+
+
+def _tables(
+    frame: pd.DataFrame, names: Row, numeric: Sequence[int], decimal: str | None
+) -> list[pd.DataFrame]:
+    """Split at each further header. Titles between trials and summaries under them are left out."""
+    frame, notes = frame.reset_index(drop=True), []
+    worded = _rows_of_words(frame, numeric)
+    headers, known = {0: names}, {split_unit(name)[0].lower() for name in names if name}
+    for index in np.flatnonzero(worded).tolist():
+        rows = [_as_text(frame.iloc[k]) for k in (index, index + 1) if worded[k : k + 1].any()]
+        bare = [split_unit(cell)[0].lower() for cell in rows[0] if cell]
+        if len(bare) >= len(numeric) and known.intersection(bare):
+            headers[index] = column_names(rows, numeric)
+        elif index - 1 not in headers and not notes:
+            notes.append(f"left out rows without numbers, such as {' '.join(rows[0]).strip()!r}")
+    for index in np.flatnonzero(~worded)[::-1]:
+        if not (labels := list(filter(_SUMMARY.fullmatch, _as_text(frame.iloc[index])))):
+            break
+        worded[index] = True
+        notes.append(f"left out the row {labels[0]!r}")
+    tables = []
+    for start, stop in pairwise([*headers, len(frame)]):
+        if len(part := frame[start:stop][~worded[start:stop]]):
+            tables.append(_headed(part, headers[start], numeric))
+            tables[-1].attrs = {NOTES: notes, DECIMAL: decimal}
+    if not tables:
+        raise InputError(_NO_NUMBERS)
+    return tables
+
+
+def _rows_of_words(frame: pd.DataFrame, numeric: Sequence[int]) -> np.ndarray:
+    """Which rows have words, and no numbers, in the columns of numbers."""
+    columns = [frame[j] for j in numeric if j < frame.shape[1]]
+    worded, open_rows = np.zeros(len(frame), bool), np.ones(len(frame), bool)
+    for column in sorted(columns, key=lambda column: column.dtype.kind == "O"):
+        if column.dtype.kind == "O":
+            kinds = np.array([kind_of(cell) for cell in _as_text(column[open_rows])], str)
+            worded[open_rows] |= kinds == "word"
+            open_rows[open_rows] = kinds != "number"
+        else:
+            open_rows &= column.isna().to_numpy()
+    return worded & open_rows
+
+
+def _headed(frame: pd.DataFrame, names: Row, numeric: Sequence[int]) -> pd.DataFrame:
+    filled = np.flatnonzero(frame.notna().any()).tolist()
+    if not names:
+        # Old oscilloscopes list their settings beside the first rows.
+        span = frame.iloc[:, numeric[0] : max(*numeric, *filled) + 1]
+        return span.set_axis(range(span.shape[1]), axis=1)
+    if len(names) == len(filled) - 1 and frame[0].tolist() == [*range(1, len(frame) + 1)]:
+        names = ["", *names]  # R leaves its row numbers without a name
+    if (width := max(filled, default=0) + 1) > len(names):
+        raise InputError(f"its header has {len(names)} names, but its rows have {width} values")
+    if counted := re.fullmatch(r"time \((\S+) s\)", names[0]):
+        frame, names = frame.copy(), ["time (s)", *names[1:width]]
+        frame[0] *= float(counted[1])
+    kept = [j for j, name in enumerate(names[: frame.shape[1]]) if name or j in filled]
+    return frame[kept].set_axis([names[j] for j in kept], axis=1)
