@@ -33,7 +33,7 @@ class _Vector(NamedTuple):
 
 def from_arrays(arrays: Mapping[str, Any], options: Options) -> xr.Dataset | pd.DataFrame:
     """The largest arrays, or the wanted ones, with the vectors among the rest as coordinates."""
-    numeric = {str(n): v for n, value in arrays.items() if (v := _variable(value)) is not None}
+    numeric = {str(n): v for n, value in arrays.items() if (v := as_variable(value)) is not None}
     wanted = {name.lower() for name in options.wanted}
     fields = [name for name in numeric if name.lower() in wanted] or list(numeric)
     shape = max(
@@ -106,7 +106,7 @@ def from_arrays(arrays: Mapping[str, Any], options: Options) -> xr.Dataset | pd.
     return xr.Dataset(variables, coordinates, {NOTES: notes})
 
 
-def _variable(value: Any) -> xr.Variable | None:
+def as_variable(value: Any) -> xr.Variable | None:
     """Dimensions are numbered as the author sees them, whatever the order of storage."""
     if not isinstance(value, xr.Variable):
         unit = getattr(value, "units", None)
@@ -130,7 +130,8 @@ def _shape(variable: xr.Variable) -> tuple[int, ...]:
     return tuple(variable.sizes[str(axis)] for axis in range(variable.ndim))
 
 
-def _values(variable: xr.Variable) -> np.ndarray:
+def as_authored(variable: xr.Variable) -> np.ndarray:
+    """The values, with their axes in the order of their numbers."""
     values = values_of(variable).transpose(np.argsort([int(str(dim)) for dim in variable.dims]))
     return values if is_complex(values) or values.dtype.kind != "c" else np.real(values)
 
@@ -150,7 +151,7 @@ def _table(
         return None
     for name, variable in numeric.items():
         if variable.ndim in (1, 2) and length in variable.shape and variable.size <= np.prod(shape):
-            values, unit = _values(variable), variable.attrs.get("units")
+            values, unit = as_authored(variable), variable.attrs.get("units")
             values = (values if len(values) == length else values.T).reshape(length, -1)
             for number, column in enumerate(values.T):
                 label = f"{name}{number}" if values.shape[1] > 1 else name
@@ -183,7 +184,7 @@ def _step(numeric: Mapping[str, xr.Variable], letter: str) -> tuple[float, dict[
         name = name.rpartition(".")[2]
         rate = letter == "t" and _RATE.fullmatch(name)
         if not variable.ndim and (rate or re.fullmatch(rf"(?i)d(?:elta_?)?{letter}", name)):
-            number, unit = float(_values(variable)), variable.attrs.get("units")
+            number, unit = float(as_authored(variable)), variable.attrs.get("units")
             if number and rate:
                 return 1 / number, {"units": f"1/({unit})"} if unit else {}
             if number:
@@ -201,7 +202,7 @@ def _as_coordinate(name: str, variable: xr.Variable, shape: tuple[int, ...]) -> 
             raise InputError(
                 f"{name} has {variable.size} values, which fits no axis of shape {shape}"
             )
-        return _Vector(name, _values(variable), near, attributes)
+        return _Vector(name, as_authored(variable), near, attributes)
     own = _shape(variable)
     places = [
         axes
@@ -211,9 +212,9 @@ def _as_coordinate(name: str, variable: xr.Variable, shape: tuple[int, ...]) -> 
     if not places or not own:
         return None
     corner = variable.isel({dim: slice(0, 8) for dim in variable.dims})
-    if sum(np.ptp(np.real(_values(corner)), axis=axis).any() for axis in range(len(own))) != 1:
+    if sum(np.ptp(np.real(as_authored(corner)), axis=axis).any() for axis in range(len(own))) != 1:
         return None
-    values = np.real(_values(variable))
+    values = np.real(as_authored(variable))
     varying = [axis for axis in range(values.ndim) if np.ptp(values, axis=axis).any()]
     if len(varying) != 1:
         return None

@@ -5,7 +5,6 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 import xarray as xr
-from scipy.interpolate import make_interp_spline
 
 from ..dec import Axis, InputError
 from .axes import descends, inside, make_axis, subset
@@ -177,8 +176,8 @@ def _direction(
             shift = (other[0] - one[0]) / (one[1] - one[0])
         elif not shift and (shift := (size - dataset.sizes[dim]) / 2):
             notes.append(f"took {dim} to lie half a step from {first}, as their lengths suggest")
-        between = make_interp_spline(np.arange(size), written, 1)
-        values = between(np.arange(dataset.sizes[dim]) + shift)
+        padded = np.pad(written.astype(float), 1, "reflect", reflect_type="odd")
+        values = np.interp(np.arange(dataset.sizes[dim]) + shift, np.arange(-1, size + 1), padded)
         lines[dim] = make_axis(letter, dim, values, unit or stated)
 
     main, parts = aligned(lines)

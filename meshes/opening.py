@@ -8,12 +8,15 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 import xarray as xr
 
 from ..dec import InputError
 from .arrays import ORDER
 from .formats.failures import reported
+from .formats.isolation import isolated
+from .formats.matlab import read_variables
 from .loading import lazy
 from .names import split_trial
 from .tables import read_text, read_workbook
@@ -87,6 +90,8 @@ def _netcdf(path: Path, files: ExitStack) -> xr.Dataset:
         classic = file.read(3) == b"CDF"
     if classic:
         return files.enter_context(xr.open_dataset(path, engine="scipy", **_RAW))
+    with h5py.File(path) as file:
+        dict(file.attrs)  # if h5netcdf meets this damage first, it prints a traceback
     groups = xr.open_groups(path, engine="h5netcdf", phony_dims="sort", **_RAW)
     for group in groups.values():
         files.enter_context(group)
@@ -96,8 +101,6 @@ def _netcdf(path: Path, files: ExitStack) -> xr.Dataset:
 
 
 def _hdf5(path: Path, files: ExitStack) -> Any:
-    import h5py
-
     file = files.enter_context(h5py.File(path))
     if "_NCProperties" in file.attrs:
         return _netcdf(path, files)
@@ -175,12 +178,11 @@ def _zarr(path: Path, files: ExitStack) -> Any:
 
 
 def _matlab(path: Path, files: ExitStack) -> Any:
-    from scipy.io import loadmat
     from scipy.io.matlab import matfile_version
 
     if matfile_version(str(path))[0] == 2:  # version 7.3 is HDF5, with every array transposed
         return _hdf5(path, files)
-    return loadmat(path, simplify_cells=True)
+    return isolated(read_variables)(path)
 
 
 def _numpy(path: Path, files: ExitStack) -> Any:

@@ -67,15 +67,18 @@ def parsed(given: Reading) -> Options:
         fields, sensors = [], [name for _, name in fields]
     if given.get("decimal") not in (None, ".", ","):
         raise InputError("--decimal is a point or a comma")
-    measured = _assigned("--measured", given.get("measured"))
+    measured = assigned("--measured", given.get("measured"))
     return Options(
         fields,
         listed(given.get("axes")),
-        _assigned("--spacing", given.get("spacing")),
+        assigned("--spacing", given.get("spacing")),
         positions,
         sensors,
-        _assigned("--unit", given.get("units")),
-        {name: _range(v) for name, v in _assigned("--crop", given.get("crop")).items()},
+        assigned("--unit", given.get("units")),
+        {
+            name: parse_range("--crop", v)
+            for name, v in assigned("--crop", given.get("crop")).items()
+        },
         {name: ",".join(listed(words)) for name, words in measured.items()},
         given.get("edges") is not None,
         given.get("decimal"),
@@ -87,7 +90,7 @@ def listed(names: str | Iterable[Any] | None) -> list[str]:
     return [part.strip() for text in texts for part in str(text).split(",") if part.strip()]
 
 
-def _assigned(option: str, given: Assignments) -> dict[str, Any]:
+def assigned(option: str, given: Assignments) -> dict[str, Any]:
     """ "a=1,b=2,3" as {"a": "1", "b": "2,3"}."""
     if isinstance(given, Mapping):
         return {str(name): value for name, value in given.items()}
@@ -106,11 +109,11 @@ def _fields(fields: Assignments) -> list[tuple[str | None, str]]:
     return [(one.strip(), rest.strip()) if equals else (None, one) for one, equals, rest in parts]
 
 
-def _range(given: Any) -> tuple[Quantity | None, Quantity | None]:
+def parse_range(option: str, given: Any) -> tuple[Quantity | None, Quantity | None]:
     ends = given.split(":") if isinstance(given, str) else given
     ends = (given.start, given.stop) if isinstance(given, slice) else ends
     if np.ndim(ends) != 1 or len(ends) != 2:
-        raise InputError(f"--crop expects a range such as x=10mm:40mm or t=:2s, not {given!r}")
+        raise InputError(f"{option} expects a range such as x=10mm:40mm or t=:2s, not {given!r}")
     low, high = (None if end is None or not str(end).strip() else parse_number(end) for end in ends)
     if low and high:
         return (low[0], low[1] or high[1]), (high[0], high[1] or low[1])
@@ -123,7 +126,7 @@ def _positions(given: Any) -> tuple[dict[str, Places], list[str]]:
     texts = [given] if isinstance(given, str) else given
     if not isinstance(given, Mapping) and not any("=" in str(text) for text in texts):
         return {"x": _places(texts)}, []
-    named = _assigned("--positions", given)
+    named = assigned("--positions", given)
     if all(np.ndim(value) == 0 and "," not in str(value) for value in named.values()):
         return {"x": _places(named.values())}, list(named)
     return {axis: _places(values) for axis, values in named.items()}, []

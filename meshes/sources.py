@@ -13,7 +13,7 @@ import pandas as pd
 import xarray as xr
 
 from ..dec import InputError, Measurement
-from .arrays import ORDER, from_arrays, is_clock
+from .arrays import from_arrays, is_clock
 from .datasets import from_dataset, recordings_in
 from .formats import SUFFIXES, MeshFile, from_object, read_mesh
 from .loading import values_of
@@ -60,7 +60,7 @@ def read(source: Any, **reading: Unpack[Reading]) -> Measurement:
     options, edges = parsed(reading), reading.get("edges")
     if reading.get("driven") and edges is None:
         raise InputError("--driven needs --edges")
-    if isinstance(source, Measurement) and options == Options() and reading.get("values") is None:
+    if isinstance(source, Measurement) and options == parsed({}) and reading.get("values") is None:
         return source
     with ExitStack() as files:
         paths: list[Path] = []
@@ -94,7 +94,7 @@ def _recordings(
         raise InputError("--values needs a mesh to put them on")
     for content in _contents(source, options, files, paths):
         if isinstance(content, Measurement):
-            if replace(options, network=False) != Options():
+            if replace(options, network=False) != parsed({}):
                 raise InputError(
                     "this data is read already; the options of reading belong to read()"
                 )
@@ -147,42 +147,9 @@ def _contents(source: Any, options: Options, files: ExitStack, paths: list[Path]
     contents = [
         content for each in opened for part in each for content in _in_memory(part, options)
     ]
-    if len(contents) == len(own) > 1 and _form_a_stack(contents, options, listed=len(given) > 1):
-        if isinstance(contents[0], pd.DataFrame):
-            return [_traces(own, contents)]
-        return [stacked(own, contents)]
+    if len(contents) == len(own) > 1:
+        return stacked(own, contents, options, listed=len(given) > 1) or contents
     return contents
-
-
-def _form_a_stack(contents: Sequence[Any], options: Options, listed: bool) -> bool:
-    """Whether numbered files are the lines or frames of one recording, not several recordings."""
-    first = contents[0]
-    if isinstance(first, pd.DataFrame):
-        return "x" in {*options.spacing, *options.positions} and first.shape[1] <= 2
-    if isinstance(first, xr.Dataset):
-        return False
-    largest = max(first.values(), key=np.size)
-    rank, order = sum(n > 1 for n in np.shape(largest)), getattr(largest, "attrs", {}).get(ORDER)
-    if options.axes or order:
-        return len(options.axes) == rank + 1 if options.axes else "t" not in order  # type: ignore[operator]
-    return (
-        not listed and rank < 3 and not any(split_unit(name)[0] in ("t", "time") for name in first)
-    )
-
-
-def _traces(paths: Sequence[Path], tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """One table of time and value for each point of a line, as one column for each."""
-    first = tables[0]
-    for path, table in zip(paths, tables, strict=True):
-        if table.shape != first.shape or not table.iloc[:, :-1].equals(first.iloc[:, :-1]):
-            raise InputError(f"{path.name} has other times than {paths[0].name}")
-    name, unit = split_unit(str(first.columns[-1]))
-    columns = {
-        f"{name} {n}" + f" ({unit})" * bool(unit): t.iloc[:, -1] for n, t in enumerate(tables)
-    }
-    frame = pd.concat([first.iloc[:, :-1], pd.DataFrame(columns)], axis=1)
-    frame.attrs = first.attrs
-    return frame
 
 
 def _chosen(contents: list[Any], options: Options) -> list[Any]:

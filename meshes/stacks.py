@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from ..dec import InputError
-from .arrays import ORDER
+from .arrays import ORDER, as_authored, as_variable
+from .formats.failures import reported
 from .formats.sequences import numbered
-from .loading import values_of
-from .options import NOTES
+from .names import is_time, split_unit
+from .options import NOTES, Options
 
 _MOST_MISSING = 0.5
 
@@ -39,46 +41,85 @@ def files_in(source: Path) -> list[Path]:
     return [file for _, file in numbered(sorted(files))] if len(files) > 1 else files
 
 
-def stacked(files: Sequence[Path], contents: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """The files' largest arrays along a new first axis. Numbers without a file become NaN."""
-    numbers, files, contents = zip(
-        *((n, f, contents[list(files).index(f)]) for n, f in numbered(list(files))), strict=True
-    )
-    name = max(contents[0], key=lambda name: np.size(contents[0][name]))
-    parts = [content.get(name, np.zeros(0)) for content in contents]
-    lines = [np.squeeze(values_of(p) if isinstance(p, xr.Variable) else p) for p in parts]
+def stacked(
+    files: Sequence[Path], contents: Sequence[Any], options: Options, listed: bool
+) -> list[Any] | None:
+    """The one recording whose parts the files are; None if each is a recording of its own."""
+    first = contents[0]
+    if len({type(content) for content in contents}) > 1:
+        return None
+    if isinstance(first, pd.DataFrame):
+        placed = "x" in {*options.spacing, *options.positions}
+        return [_traces(files, contents)] if placed and first.shape[1] <= 2 else None
+    if isinstance(first, xr.Dataset):
+        instants = [str(n) for n, v in first.variables.items() if is_time(str(n)) and v.size == 1]
+        return [_instants(contents, instants[0])] if instants else None
+    name = max(first, key=lambda name: np.size(first[name]), default=None)
+    if name is None or (largest := as_variable(first[name])) is None:
+        return None
+    if options.axes:
+        one_more = len(options.axes) == largest.ndim + 1
+    elif ORDER in largest.attrs:
+        one_more = "t" not in largest.attrs[ORDER]
+    else:
+        one_more = not listed and largest.ndim < 3 and not any(map(is_time, first))
+    return [{**first, name: _lines(files, contents, name)}] if one_more else None
+
+
+def _traces(files: Sequence[Path], tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """One table of time and value for each point of a line, as one column for each."""
+    first = tables[0]
+    name, unit = split_unit(str(first.columns[-1]))
+    places, columns = _places(files), {}
+    for file, table in zip(files, tables, strict=True):
+        if table.shape != first.shape or not table.iloc[:, :-1].equals(first.iloc[:, :-1]):
+            raise InputError(f"{file.name} has other times than {files[0].name}")
+        columns[places[file]] = table.iloc[:, -1]
+    sensors = pd.DataFrame(columns).reindex(columns=range(max(columns) + 1))
+    sensors.columns = [f"{name} {number}{f' ({unit})' * bool(unit)}" for number in sensors]
+    frame = pd.concat([first.iloc[:, :-1], sensors], axis=1)
+    frame.attrs = first.attrs
+    return frame
+
+
+def _instants(datasets: Sequence[xr.Dataset], time: str) -> xr.Dataset:
+    """A file for each instant, as many solvers write them."""
+    with reported("join the files' instants"):
+        frames = [dataset.squeeze().set_coords(time) for dataset in datasets]
+        if len({frame[time].attrs.get("units") for frame in frames}) > 1:
+            frames = [xr.decode_cf(frame) for frame in frames]  # each counts from its own date
+        whole = xr.concat(frames, time, "all", "minimal", "override", join="exact")
+        return whole.sortby(time)
+
+
+def _lines(files: Sequence[Path], contents: Sequence[Mapping[str, Any]], name: str) -> xr.Variable:
+    """The files' arrays along a new first axis. A number without a file gives a line of NaN."""
+    variables = [as_variable(content.get(name)) for content in contents]
+    lines = [np.zeros(0) if each is None else as_authored(each) for each in variables]
+    places = _places(files)
+    count, kind = max(places.values()) + 1, np.result_type(*{line.dtype for line in lines}, "f4")
+    values = np.full((count, *lines[0].shape), np.nan, kind)
     for file, line in zip(files, lines, strict=True):
         if line.shape != lines[0].shape:
             raise InputError(
                 f"{file.name} has shape {line.shape}, but {files[0].name} has {lines[0].shape}"
             )
-    steps = np.diff(numbers)
-    places = np.r_[0, np.cumsum(steps / steps.min())]
-    if not np.allclose(places, places.round(), atol=0.1) or len(files) < _MOST_MISSING * places[-1]:
-        raise InputError(
-            f"the numbers in the names {files[0].name} to {files[-1].name} do not rise evenly; "
-            "number the files 0, 1, 2, and give their places with --positions"
-        )
-    count, notes = round(places[-1]) + 1, []
-    values = np.stack(lines)
-    if count > len(lines):
-        notes.append(f"{count - len(lines)} of the {count} numbered files are missing")
-        values = np.full((count, *lines[0].shape), np.nan, np.result_type(values, np.float32))
-        values[places.round().astype(int)] = lines
-    attributes = {**getattr(parts[0], "attrs", {}), NOTES: notes}
+        values[places[file]] = line
+    attributes = dict(variables[0].attrs if variables[0] is not None else {})
+    if count > len(files):
+        attributes[NOTES] = [f"{count - len(files)} of the {count} numbered files are missing"]
     if ORDER in attributes:
         attributes[ORDER] = ["t", *(axis.replace("t", "z") for axis in attributes[ORDER])]
-    dims = (
-        [
-            "0",
-            *(
-                str(1 + axis)
-                for axis in np.argsort(
-                    np.argsort([int(str(d)) for d, n in parts[0].sizes.items() if n > 1])
-                )
-            ),
-        ]
-        if isinstance(parts[0], xr.Variable)
-        else [str(axis) for axis in range(values.ndim)]
-    )
-    return {**contents[0], name: xr.Variable(dims, values, attributes)}
+    return xr.Variable([str(axis) for axis in range(values.ndim)], values, attributes)
+
+
+def _places(files: Sequence[Path]) -> dict[Path, int]:
+    """Each file's index, from the number in its name."""
+    numbers, ordered = zip(*numbered(list(files)), strict=True)
+    places = (np.array(numbers) - numbers[0]) / np.diff(numbers).min()
+    if not np.allclose(places, places.round(), atol=0.1) or len(files) < _MOST_MISSING * places[-1]:
+        raise InputError(
+            f"the numbers in the names {ordered[0].name} to {ordered[-1].name} do not rise evenly; "
+            "number the files 0, 1, 2, and give their places with --positions"
+        )
+    return dict(zip(ordered, places.round().astype(int).tolist(), strict=True))

@@ -231,3 +231,24 @@ def test_one_nan_leaves_the_law(make, law):
 def test_data_without_a_law_in_it_is_refused_with_the_cause(field, cause):
     with pytest.raises(tonti.InputError, match=cause):
         tonti.discover(field)
+
+
+def test_a_measurement_is_read_as_it_is():
+    data = tonti.read(FIELD)
+    assert tonti.read(data) is data
+
+
+def test_a_file_for_each_instant(tmp_path):
+    for n in range(14):
+        FIELD[..., n].to_netcdf(tmp_path / f"step{n}.nc", engine="h5netcdf")
+    data = tonti.read(sorted(tmp_path.iterdir()))
+    np.testing.assert_array_equal(data.fields[0].values, FIELD.transpose("t", "x", "y"))
+
+
+def test_a_mat_file_that_crashes_scipy_is_refused(tmp_path):
+    savemat(tmp_path / "a.mat", {"u": np.eye(9)})
+    content = bytearray((tmp_path / "a.mat").read_bytes())
+    content[176:178] = b"\x09\x7f"  # the type of the values, which SciPy looks up unchecked
+    (tmp_path / "a.mat").write_bytes(content)
+    with pytest.raises(tonti.InputError, match="damaged"):
+        tonti.read(tmp_path / "a.mat")

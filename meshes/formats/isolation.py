@@ -1,4 +1,4 @@
-"""Run a reader in a child process, since VTK's can crash on a damaged file.
+"""Run a reader in a child process, since VTK's and SciPy's can crash on a damaged file.
 
 The child is kept for later calls. Only the objects that it built travel back, never a file's bytes.
 """
@@ -12,23 +12,25 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from ...dec import InputError
 from .failures import reported
-from .model import Piece
+
+_T = TypeVar("_T")
 
 _children: dict[int, subprocess.Popen[bytes]] = {}
 _lock = threading.Lock()
 
 
-def isolated(reader: Callable[[Path], Piece]) -> Callable[[Path], Piece]:
-    def read(path: Path) -> Piece:
+def isolated(reader: Callable[[Path], _T]) -> Callable[[Path], _T]:
+    def read(path: Path) -> _T:
         with _lock:
             try:
                 answer = _ask(reader, path.absolute())
             except (EOFError, BrokenPipeError, pickle.UnpicklingError) as error:
                 _stop()
-                raise InputError("it is damaged or incomplete: VTK crashed on it") from error
+                raise InputError("it is damaged or incomplete: its reader crashed on it") from error
             except BaseException:
                 # The answer to an interrupted call must not reach the next one.
                 _stop()
@@ -40,7 +42,7 @@ def isolated(reader: Callable[[Path], Piece]) -> Callable[[Path], Piece]:
     return read
 
 
-def _ask(reader: Callable[[Path], Piece], path: Path) -> Piece | InputError:
+def _ask(reader: Callable[[Path], _T], path: Path) -> _T | InputError:
     # A forked process must not share its parent's child.
     child = _children.get(os.getpid())
     if child is None or child.poll() is not None:

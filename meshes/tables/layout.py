@@ -42,7 +42,7 @@ def numeric_columns(rows: Sequence[Row]) -> list[int]:
 def first_data_row(rows: Sequence[Row], numeric: Sequence[int]) -> int | None:
     """The first of three rows of numbers; settings above a table seldom have so many."""
 
-    def kinds(row: Row) -> Counter[Kind]:
+    def kinds(row: Row) -> Counter[str]:
         return Counter(() if _is_remark(row) else map(kind_of, _cells(row, numeric)))
 
     def begins(index: int) -> bool:
@@ -119,7 +119,8 @@ def _grouped(names: Row, over: Sequence[Row]) -> Row:
     """Names that repeat, each after the body or the run that the row above gives."""
     if not over or sum(map(bool, over[-1])) < 2:
         return names
-    groups = accumulate([*over[-1], *[""] * len(names)], lambda last, cell: cell or last)
+    cells: Row = [*over[-1], *[""] * len(names)]
+    groups: Row = list(accumulate(cells, lambda last, cell: cell or last))
     return [
         f"{group} {name}".strip()
         if name

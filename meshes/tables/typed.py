@@ -97,7 +97,7 @@ def _static_places(frame: pd.DataFrame) -> list[str]:
 
 
 def _rises(column: pd.Series) -> bool:
-    return column.dtype.kind == "f" and np.mean(column.diff()[1:] > 0) > _MOSTLY
+    return column.dtype.kind == "f" and float(np.mean(column.diff()[1:] > 0)) > _MOSTLY
 
 
 def _is_counter(column: pd.Series, unit: str | None) -> bool:
