@@ -4,19 +4,26 @@
 >>> result.verdict, result.laws[0].equations[0].terms
 """
 
+# The folders beside this one install under its name.
+# pyright: reportMissingImports=false
+
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .dec import InputError, Measurement  # pyright: ignore[reportMissingImports]
-    from .inet.net import Net  # pyright: ignore[reportMissingImports]
-    from .meshes.sources import read  # pyright: ignore[reportMissingImports]
-    from .search.laws import Equation, Law  # pyright: ignore[reportMissingImports]
-    from .workflows.demo import demo  # pyright: ignore[reportMissingImports]
-    from .workflows.discovery import discover, fit  # pyright: ignore[reportMissingImports]
-    from .workflows.nets import net  # pyright: ignore[reportMissingImports]
-    from .workflows.result import Result  # pyright: ignore[reportMissingImports]
-    from .workflows.summary import info  # pyright: ignore[reportMissingImports]
+    from .dec import InputError, Measurement
+    from .inet.net import Net
+    from .meshes.sources import read
+    from .search.laws import Equation, Law
+    from .workflows.demo import demo
+    from .workflows.diagrams import diagram
+    from .workflows.discovery import discover, fit
+    from .workflows.exploration import explore
+    from .workflows.nets import net
+    from .workflows.pictures import report
+    from .workflows.result import Result
+    from .workflows.show import plot
+    from .workflows.summary import info
 
 __all__ = [
     "Equation",
@@ -26,11 +33,15 @@ __all__ = [
     "Net",
     "Result",
     "demo",
+    "diagram",
     "discover",
+    "explore",
     "fit",
     "info",
     "net",
+    "plot",
     "read",
+    "report",
 ]
 
 _HOMES = {
@@ -41,11 +52,15 @@ _HOMES = {
     "Net": "inet.net",
     "Result": "workflows.result",
     "demo": "workflows.demo",
+    "diagram": "workflows.diagrams",
     "discover": "workflows.discovery",
+    "explore": "workflows.exploration",
     "fit": "workflows.discovery",
     "info": "workflows.summary",
     "net": "workflows.nets",
+    "plot": "workflows.show",
     "read": "meshes.sources",
+    "report": "workflows.pictures",
 }
 _PACKAGES = ("dec", "inet", "meshes", "search", "view", "workflows")
 

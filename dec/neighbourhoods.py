@@ -65,8 +65,10 @@ class Neighbourhood:
         starts = window_starts(axis, self.width, int(stride))
         if axis.even:
             steps = axis.step ** np.arange(self.lift, self.order + 1)[:, None, None]
-            places = [(float(x[0] - axis.points[0]), h is not None) for x, h in axis.lattices]
-            layers = [_unit_rows(self, degree, x / axis.step, mean) / steps for x, mean in places]
+            places = [(x[0] - axis.points[0], 0 if h is None else h[0]) for x, h in axis.lattices]
+            layers = [
+                _unit_rows(self, degree, x / axis.step, h / axis.step) / steps for x, h in places
+            ]
             kinds = np.zeros_like(starts)
         else:
             layers = [_rows(self, degree, axis.points, starts, each) for each in axis.lattices]
@@ -76,9 +78,9 @@ class Neighbourhood:
 
 
 @lru_cache(maxsize=256)
-def _unit_rows(shape: Neighbourhood, degree: int, offset: float, averaged: bool) -> np.ndarray:
+def _unit_rows(shape: Neighbourhood, degree: int, offset: float, width: float) -> np.ndarray:
     points = np.arange(float(shape.width))
-    lattice = Lattice(points + offset, np.ones(len(points)) if averaged else None)
+    lattice = Lattice(points + offset, np.full(len(points), width) if width else None)
     return _rows(shape, degree, points, np.zeros(1, int), lattice)
 
 

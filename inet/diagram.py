@@ -25,6 +25,7 @@ from .terms import Column
 
 _DEGREES = {"points": 0, "instants": 0, "edges": 1, "intervals": 1, "faces": 2}
 _CODIMENSIONS = {"cells": 0, "intervals": 0, "faces": 1, "instants": 1, "edges": 2}
+_IN_TIME = ("instants", "intervals")
 _SHAPES = {"vector": (EVERY,), "tensor": (EVERY, EVERY)}
 _DECLARATION = re.compile(r"(measured\s+)?(\w+)\s*(?::([^\[\]]*))?(?:\[([^=]*)\])?")
 _PLACE = re.compile(r"\s+(?:on|at)\s+(?:the\s+)?(boundary|start|end|[xyz]\s*m(?:in|ax))$")
@@ -97,8 +98,7 @@ class _Diagram(Parser):
             self.variables.setdefault(name, Variable(name, pointwise, "measured"))
         if name in self.variables:
             return atom(Slot(name, EVERY if self._is_vector(name) else ""))
-        if name.rpartition("_")[0] in self.variables and re.search("_[xyzt]+$", name):
-            raise InputError(f"in a diagram, write {name} with d() and dt()")
+        self._refuse_derivative(name)
         self._unknowns.add(name)
         return unknown(name)
 
@@ -116,17 +116,23 @@ class _Diagram(Parser):
         self, measured: str | None, name: str, words: str | None, unit: str | None
     ) -> None:
         self._check_fresh(name)
-        forms, shape, fields = [], (), []
+        forms, shape, fields = {}, (), []
         for word in filter(None, (" ".join(each.split()) for each in (words or "").split(","))):
             if given := re.fullmatch(r"(\w+) ?= ?(-?) ?(\w+)", word):
                 fields.append((given[1], given[3], -1.0 if given[2] else 1.0))
             elif word in _SHAPES or re.fullmatch(r"[1-9]( ?x ?[1-9])*", word):
                 shape = _SHAPES.get(word) or tuple("012345678"[: int(n)] for n in word.split("x"))
-            elif len(forms) < len(self.spaces):
-                forms.append(_form(word, len(self.spaces[len(forms)])))
+            elif free := [i for i in range(len(self.spaces)) if i not in forms]:
+                in_time = [i for i in free if self.spaces[i] == "t" and word.endswith(_IN_TIME)]
+                factor = (in_time or free)[0]
+                forms[factor] = _form(word, len(self.spaces[factor]))
             else:
                 raise InputError(f"{name} has more kinds of cell than the net has spaces")
-        form_type = (*forms, *[Form(0)] * (len(self.spaces) - len(forms)))
+        # A space that is not mentioned adds points, or the dual cells around them.
+        dual = any(form.dual for form in forms.values())
+        form_type = tuple(
+            forms.get(i, Form(len(s) * dual, dual)) for i, s in enumerate(self.spaces)
+        )
         role = "measured" if measured else "latent"
         self.variables[name] = Variable(name, form_type, role, shape, unit, tuple(fields))
         if odd := {each for each, _, _ in fields} - set(self._components(name)):
@@ -135,7 +141,12 @@ class _Diagram(Parser):
             self.pending.add(name)
             self._firm.add(name)
 
+    def _refuse_derivative(self, name: str) -> None:
+        if name.rpartition("_")[0] in self.variables and re.search("_[xyzt]+$", name):
+            raise InputError(f"in a diagram, write {name} with d() and dt()")
+
     def _check_fresh(self, name: str) -> None:
+        self._refuse_derivative(name)
         if name in self.variables or name in (*self.space, "t", "pi"):
             raise InputError(f"the name {name} is taken")
         if name in self._unknowns:

@@ -125,6 +125,11 @@ class Net:
         lines = [f"{v.role} {v.name}: {describe(v.type)}" for v in self.variables]
         return "\n".join([*lines, *map(self.spell, self.relations)])
 
+    def _repr_svg_(self) -> str:
+        from ..view.net_diagram import net_svg
+
+        return net_svg(self)
+
     def spell(self, relation: Relation) -> str:
         """What a relation adds to its target."""
         if isinstance(relation, Coboundary):
@@ -245,9 +250,9 @@ class Net:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the net as JSON, which `tonti.net` and `--law` read."""
-        from .storage import save
+        from ..workflows.output import json_writer, write_file
 
-        save(self, path)
+        write_file(path, json_writer(self.to_dict()))
 
     def _check_coboundary(self, relation: Coboundary) -> None:
         source, target = self[relation.source], self[relation.target]

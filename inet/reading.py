@@ -35,13 +35,15 @@ class Reading(ABC):
             self._values[name] = None
             variable = self.net[name]
             parts = list(self.measured(variable)) if variable.role == "measured" else []
-            for relation in self.net.relations:
-                if relation.target == name:
-                    parts += self._incoming(relation)
-            self._values[name] = _summed(parts)
+            incoming = self.total(r for r in self.net.relations if r.target == name)
+            self._values[name] = _summed([*parts, *incoming.items()])
         if (value := self._values[name]) is None:
             raise FormTypeError(f"{name} is defined through itself")
         return value
+
+    def total(self, relations: Iterable[Relation]) -> Components:
+        """What some relations add to their target."""
+        return _summed(part for relation in relations for part in self._incoming(relation))
 
     def balances(self) -> dict[Slot, Any]:
         """Each component of each balance that must vanish everywhere."""

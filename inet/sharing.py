@@ -1,6 +1,6 @@
 """One estimate of the unknowns that several equations, or several columns, have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations, compress, repeat
 
@@ -95,6 +95,16 @@ def shared(
     parts = np.split(products - offset, np.cumsum([len(own) for own in keys])[:-1])
     moved = (_moved(*each, estimates) for each in zip(fits, keys, parts, strict=True))
     return list(moved if spare else fits), estimates
+
+
+def with_error_bar(
+    function: Callable[[np.ndarray], float], values: np.ndarray, covariance: np.ndarray
+) -> tuple[float, float]:
+    """A function of some estimates, and its standard error to first order."""
+    steps = 1e-6 * abs(values) + 1e-300
+    value, *moved = map(function, (values, *(values + np.diag(steps))))
+    slopes = (np.array(moved) - value) / steps
+    return float(value), float(np.sqrt(max(slopes @ covariance @ slopes, 0)))
 
 
 def _exponents(keys: Sequence[Monomial], unknowns: Sequence[Unknown]) -> np.ndarray:

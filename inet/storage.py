@@ -1,10 +1,7 @@
 """Nets as JSON, with a format version."""
 
-import json
 import math
 from collections.abc import Mapping
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from ..dec import Form, InputError
@@ -12,10 +9,6 @@ from .functions import IDENTITY, KINDS, Call, Factor, Monomial, Unknown, frozen,
 from .net import Basis, Coboundary, Link, Net, Relation, Slot, Variable
 
 FORMAT = {"format": "tonti-net", "format_version": 1}
-
-
-def save(net: Net, path: str | PathLike[str]) -> None:
-    Path(path).write_text(json.dumps(to_dict(net), indent=2, ensure_ascii=False) + "\n", "utf-8")
 
 
 def to_dict(net: Net) -> dict[str, Any]:

@@ -40,7 +40,7 @@ _STEPS = 8
 _SETTLED = 0.2
 """A step under this many standard errors ends the Gauss-Newton iteration."""
 _TRAINING_SAMPLES = 120_000
-_CHI_SQUARE_PER_SHAPE = 5.0
+_CHI_SQUARE_PER_SHAPE = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +68,9 @@ class Solution:
     def parts(self) -> list[Parts]:
         """Each equation's columns, with numbers inside functions and learnt links by name."""
         given = {name: form for name, form in self.forms.items() if name not in self.learnt}
+        values = {u: complex(f"{value:.7g}") for u, value in self.estimates.values.items()}
         return [
-            {k: with_values(c, self.estimates.values) for k, c in _parts(balance, given).items()}
+            {k: with_values(c, values) for k, c in _parts(balance, given).items()}
             for balance in balances_of(self.unfolding)
         ]
 

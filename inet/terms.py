@@ -9,15 +9,18 @@ from typing import NamedTuple
 from ..dec.sites import LAPLACIAN
 from .algebra import integral, linear_combination
 from .functions import (
+    Call,
     Factor,
     Monomial,
     Polynomial,
     arguments,
+    atoms,
     collect,
     constant_part,
     is_affine,
     partial,
     product,
+    spell,
 )
 
 
@@ -44,6 +47,10 @@ class Term(NamedTuple):
 
     function: Monomial
     along: str = ""
+
+    def __str__(self) -> str:
+        heads = ["lap(" if letter == LAPLACIAN else f"d{letter}(" for letter in self.along]
+        return "".join(heads) + spell(self.function) + ")" * len(heads)
 
 
 Column = dict[Term, float]
@@ -94,11 +101,29 @@ def expanded(column: Column, space: str) -> Polynomial:
     return linear_combination((expand(term, space), weight) for term, weight in column.items())
 
 
-def written_out(columns: Sequence[Column], space: str) -> list[Polynomial]:
-    """Columns as they are printed: expanded, with Laplacians if they shorten the equation."""
-    plain = [expanded(column, space) for column in columns]
+def written_out(columns: Sequence[Column], space: str) -> list[Column]:
+    """Columns as they are printed: expanded, with Laplacians if they shorten the equation.
+
+    A nested function keeps its outermost derivative, since the chain rule would bury it.
+    """
+    nested = [{t: w for t, w in c.items() if t.along and atoms(t.function, Call)} for c in columns]
+    plain = [
+        expanded({term: weight for term, weight in column.items() if term not in own}, space)
+        for column, own in zip(columns, nested, strict=True)
+    ]
     short = [min(each, _fold(each, space), key=len) for each in plain] if len(space) > 1 else plain
-    return min(plain, short, key=lambda sums: len(set().union(*sums)))
+    chosen = min(plain, short, key=lambda sums: len(set().union(*sums)))
+    return [
+        _outermost(own, space) | as_column(each) for own, each in zip(nested, chosen, strict=True)
+    ]
+
+
+def _outermost(column: Column, space: str) -> Column:
+    return linear_combination(
+        (as_column(expand(Term(term.function, along[:-1]), space), along[-1]), weight)
+        for term, weight in column.items()
+        for along in unfold_laplacians(term.along, space)
+    )
 
 
 def as_column(polynomial: Polynomial, along: str = "") -> Column:

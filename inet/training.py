@@ -126,9 +126,17 @@ def train(
         )
     # Signs and whole turns inside a function often make no difference.
     alike = [x for value, x in trials if value < least + _ALIKE]
-    best = min(alike, key=lambda x: (tuple(x < 0), abs(x).sum()))
+    alike += [
+        np.where(own, ((x * scales + np.pi) % (2 * np.pi) - np.pi) / scales, x)
+        for x in alike
+        for own in np.eye(len(x), dtype=bool)
+    ]
     with torch.no_grad():
-        outer = loss(torch.tensor(best))[1]
+        scored = [(x, *loss(torch.tensor(x))) for x in alike]
+        best, outer = min(
+            ((x, outer) for x, value, outer in scored if value < least + _ALIKE),
+            key=lambda p: (sum(p[0] < 0) + sum(v < 0 for v in p[1].values()), abs(p[0]).sum()),
+        )
     return outer | {(Factor(u),): x for u, x in zip(graph.unknowns, best * scales, strict=True)}
 
 

@@ -34,7 +34,7 @@ class Outcome:
     complete: bool
 
 
-class _Errors:
+class SubsetErrors:
     """min cᵀ form c over many sets of columns at once, with the leading coefficient 1."""
 
     def __init__(self, form: np.ndarray) -> None:
@@ -78,7 +78,7 @@ def least_error(form: np.ndarray, columns: tuple[int, ...] | None = None) -> flo
     """The error of one set of columns, or of all of them."""
     chosen = np.isin(np.arange(len(form)), range(len(form)) if columns is None else columns)
     chosen[0] = False
-    return float(_Errors(form).of(chosen[None])[0][0])
+    return float(SubsetErrors(form).of(chosen[None])[0][0])
 
 
 def search(
@@ -96,7 +96,7 @@ def search(
     descends from it has less error than it has with all later steps, which bounds their loss from
     below. No net within `margin` of the best is lost.
     """
-    errors = _Errors(form)
+    errors = SubsetErrors(form)
     order = _promising_first(vocabulary, errors)
     incidence, surcharges = vocabulary.incidence[order], vocabulary.surcharges[np.ix_(order, order)]
     penalties = np.array([vocabulary.steps[i].penalty for i in order])
@@ -152,7 +152,7 @@ def search(
     return Outcome(ranked, visited, visited < MAX_STATES)
 
 
-def _promising_first(vocabulary: Vocabulary, errors: _Errors) -> np.ndarray:
+def _promising_first(vocabulary: Vocabulary, errors: SubsetErrors) -> np.ndarray:
     """Steps that the full fit misses most come first, so that nets without them are cut early."""
     steps, incidence = vocabulary.steps, vocabulary.incidence
     order: list[int] = []

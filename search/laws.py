@@ -103,13 +103,22 @@ class Law:
         """The fitted equations, as expressions that vanish. Learnt links keep their names."""
         from ..inet.symbolic import of_column
 
-        return [of_column(column, self.data.space) for column in self.solution.by_name()]
+        return [of_column(column, self.data.space).expand() for column in self.solution.by_name()]
 
     def latex(self) -> list[str]:
         """Each equation, solved for its leading term."""
         from .typesetting import equation_latex
 
         return list(map(equation_latex, self.equations))
+
+    def _repr_latex_(self) -> str:
+        return "\n\n".join(f"$${line}$$" for line in self.latex())
+
+    def latent(self) -> Any:
+        """The net's latent variables, such as momentum, torque and flux, as an xarray Dataset."""
+        from ..workflows.latent import latent_fields
+
+        return latent_fields(self)
 
     def to_dict(self) -> dict[str, Any]:
         return {

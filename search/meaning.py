@@ -12,12 +12,16 @@ from ..inet.dimensions import Dimension, Dimensions
 from ..inet.fit import Fit
 from ..inet.functions import Factor, Monomial, Unknown, arguments, factors_within, renamed, spell
 from ..inet.links import link_of, resolved
+from ..inet.sharing import with_error_bar
 from ..inet.stock import recognise
-from ..inet.system import Solution, balances_of
+from ..inet.system import Solution
 from ..inet.terms import LAPLACIAN, Column, Jet, Term, time_order, written_out
 from .laws import Equation, FittedTerm, Law, Quantity, Window
+from .speeds import wave_speeds
 
 UnitProduct = Callable[[Iterable[tuple[str | None, float]]], str | None]
+
+_ONE = Term(())
 
 
 class Units:
@@ -45,9 +49,9 @@ class Units:
             return None
         return self.combine((self._units[name], power) for name, power in dimension.items())
 
-    def of(self, above: Monomial, below: Monomial = ()) -> str | None:
+    def of(self, above: Term, below: Term = _ONE) -> str | None:
         """The unit of a quotient; None if the data does not give it."""
-        first, second = self.dimensions.of(Term(above)), self.dimensions.of(Term(below))
+        first, second = self.dimensions.of(above), self.dimensions.of(below)
         if first is None or second is None:
             return None
         return self.spell(linear_combination([(first, 1), (second, -1)]))
@@ -55,7 +59,10 @@ class Units:
 
 def units_of(solution: Solution, data: Measurement, combine: UnitProduct) -> Units:
     given = {name: form for name, form in solution.forms.items() if name not in solution.learnt}
-    sums = [resolved(column, given) for column in balances_of(solution.unfolding)]
+    balances = (
+        solution.unfolding.value(v.name) for v in solution.unfolding.net.with_role("balance")
+    )
+    sums = [resolved(column, given) for parts in balances for column in parts.values()]
     gauge = solution.estimates.gauge
     links = {Unknown(link_of(u.name)) for u in gauge if link_of(u.name) in solution.learnt}
     return Units(sums, data, combine, gauge | links)
@@ -68,7 +75,9 @@ def law_of(solution: Solution, data: Measurement, combine: UnitProduct) -> Law:
         linear = list(parts.values()), values, estimates.covariance_of(list(parts))
         on_sample = fit.design.reading.observation.data.shape != data.shape
         equations.append(replace(_equation(fit, *linear, units), on_sample=on_sample))
-    return Law(tuple(equations), solution, data, unknowns=tuple(_unknowns(solution, units)))
+    speeds = tuple(wave_speeds(solution, data.space, units.spell)) if data.space else ()
+    unknowns = tuple(_unknowns(solution, units))
+    return Law(tuple(equations), solution, data, unknowns=unknowns, constants=speeds)
 
 
 def equation_of(fit: Fit, combine: UnitProduct) -> Equation:
@@ -86,7 +95,9 @@ def _unknowns(solution: Solution, units: Units) -> Iterable[Quantity]:
         value = estimates.values[unknown]
         power = 1 if abs(value.imag) <= 1e-9 * abs(value) else 2
         key = tuple(factor._replace(power=power * factor.power) for factor in product)
-        yield Quantity(_quotient(key), estimates.of(key), estimates.error_of(key), units.of(key))
+        yield Quantity(
+            _quotient(key), estimates.of(key), estimates.error_of(key), units.of(Term(key))
+        )
 
 
 def _quotient(key: Monomial) -> str:
@@ -100,20 +111,22 @@ def _equation(
 ) -> Equation:
     reading = fit.design.reading
     data, space = reading.observation.data, reading.observation.space
-    monomials, mixing = as_matrix(written_out(columns, space))
+    shown, mixing = as_matrix(written_out(columns, space))
     lead = max(
-        range(len(monomials)),
-        key=lambda i: (mixing[i, 0] != 0, time_order(Term(monomials[i])), -i),
+        range(len(shown)),
+        key=lambda i: (mixing[i, 0] != 0, time_order(shown[i]), -i),
     )
-    order = sorted(range(len(monomials)), key=lambda i: (i != lead, *_simplicity(monomials[i])))
-    monomials, mixing = [monomials[i] for i in order], mixing[order] / (mixing[lead] @ values)
+    order = sorted(range(len(shown)), key=lambda i: (i != lead, *_simplicity(shown[i].function)))
+    shown, mixing = [shown[i] for i in order], mixing[order] / (mixing[lead] @ values)
     values, covariance = mixing @ values, mixing @ covariance @ mixing.T
     errors = np.sqrt(np.diag(covariance).clip(0))
     terms = [
-        FittedTerm(spell(m), float(v), float(e), units.of(monomials[0], m))
-        for m, v, e in zip(monomials, values, errors, strict=True)
+        FittedTerm(str(term), float(v), float(e), units.of(shown[0], term))
+        for term, v, e in zip(shown, values, errors, strict=True)
     ]
-    title, constants = _recognised(monomials, terms, covariance, len(space), units.combine)
+    title, constants = _recognised(
+        [term.function for term in shown], terms, covariance, len(space), units.combine
+    )
     windows = [
         Window(a.name, s.window, s.window * a.step, a.unit, s.degree)
         for a, s in zip(data.axes, reading.scale, strict=True)
@@ -124,16 +137,6 @@ def _equation(
 def _simplicity(monomial: Monomial) -> tuple[bool, int, float]:
     derivatives = sum(len(jet.along) + jet.along.count(LAPLACIAN) for jet in arguments(monomial))
     return not monomial, derivatives, sum(factor.power for factor in monomial)
-
-
-def with_error_bar(
-    function: Callable[[np.ndarray], float], values: np.ndarray, covariance: np.ndarray
-) -> tuple[float, float]:
-    """A function of some estimates, and its standard error to first order."""
-    steps = 1e-6 * abs(values) + 1e-300
-    value, *moved = map(function, (values, *(values + np.diag(steps))))
-    slopes = (np.array(moved) - value) / steps
-    return float(value), float(np.sqrt(max(slopes @ covariance @ slopes, 0)))
 
 
 def _recognised(

@@ -56,7 +56,7 @@ def routes(space: str, start: Path = (), link_first: bool = False) -> dict[tuple
                 heapq.heappush(frontier, (penalty, _slopes(longer), longer))
         if not (path and path[-1].is_link):
             for hop in _links(path, space, may_contract=opening):
-                cost = _departure(reached(path), hop.type, space) + LATENT_PENALTY * bool(links)
+                cost = departure(reached(path), hop.type, space) + LATENT_PENALTY * bool(links)
                 heapq.heappush(frontier, (penalty + cost, _slopes(path), (*path, hop)))
     return found
 
@@ -91,6 +91,6 @@ def _links(path: Path, space: str, may_contract: bool) -> Iterator[Hop]:
             yield Hop(target, take=EVERY if vector else "")
 
 
-def _departure(source: FormType, target: FormType, space: str) -> float:
+def departure(source: FormType, target: FormType, space: str) -> float:
     duals = source[SPACE].star(len(space)), source[TIME].star(1)
     return DIAGONAL_PENALTY * sum(dual != form for dual, form in zip(duals, target, strict=True))

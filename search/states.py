@@ -1,6 +1,8 @@
 """The graph of hypotheses that a search explored."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any
 
 from ..inet.net import Net
@@ -17,11 +19,16 @@ class State:
     index: int
     parents: tuple[int, ...]
     move: str
-    net: Net
+    build: Callable[[], Net] = field(repr=False, compare=False)
     penalty: float
     complete: bool = False
     error: float | None = None
     rank: int | None = None
 
+    @cached_property
+    def net(self) -> Net:
+        return self.build()
+
     def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"net": self.net.to_dict()}
+        """Plain data. The moves along its parents give its net."""
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.repr}

@@ -6,7 +6,7 @@ import re
 
 from ..inet.expressions import tree
 from ..inet.functions import KINDS
-from .laws import Equation
+from .laws import Equation, FittedTerm
 
 _GREEK = """alpha beta gamma delta epsilon zeta eta theta kappa mu nu xi rho sigma tau phi chi psi
 omega Gamma Delta Theta Lambda Xi Sigma Phi Psi Omega""".split()  # noqa: SIM905
@@ -20,14 +20,22 @@ def rounded(value: float, stderr: float) -> str:
     return f"{float(f'{value:.{min(max(digits, 2), 7)}g}'):.7g}"
 
 
+def magnitude(term: FittedTerm) -> tuple[str, str]:
+    """A coefficient without its sign, and its term. An exact 1 is left out of either."""
+    size = rounded(abs(term.coefficient), term.stderr)
+    if term.term == "1":
+        return size, ""
+    return size if term.stderr or size != "1" else "", term.term
+
+
 def equation_latex(equation: Equation) -> str:
     """The equation solved for its leading term."""
     lead, *others = equation.terms
     right = ""
     for term in others:
         right += ((" + ", " - ") if right else ("", "-"))[term.coefficient > 0]
-        right += _number(rounded(abs(term.coefficient), term.stderr))
-        right += "" if term.term == "1" else rf"\,{_latex(tree(term.term))}"
+        size, text = magnitude(term)
+        right += r"\,".join(filter(None, [_number(size), text and _latex(tree(text))]))
     return f"{_latex(tree(lead.term))} = {right or 0}"
 
 
@@ -62,6 +70,8 @@ def _latex(node: ast.expr, bracket: tuple[type, ...] = ()) -> str:
             return f"-{_latex(operand, sums)}"
         case ast.Call(func=ast.Name(id="lap"), args=[inner]):
             return rf"\nabla^{{2}} {_latex(inner)}"
+        case ast.Call(func=ast.Name(id="dx" | "dy" | "dz" | "dt" as name), args=[inner]):
+            return rf"\partial_{name[1]}\left({_latex(inner)}\right)"
         case ast.Call(func=ast.Name(id=name), args=inputs):
             head = rf"\operatorname{{{name}}}" if name in KINDS else _name(name)
             return rf"{head}\left({', '.join(map(_latex, inputs))}\right)"

@@ -30,8 +30,8 @@ def vector_routes(
 ) -> Iterator[VectorRoute]:
     """The isotropic linear branches into the balance of a vector, or of a scalar if None."""
 
-    def to(site: int, time: int = 1, **components: str) -> Hop:
-        return Hop((Form(len(space) - site, True), Form(time, True)), **components)
+    def to(site: int, time: int = 1, take: str = EVERY, give: str = "") -> Hop:
+        return Hop((Form(len(space) - site, True), Form(time, True)), take=take, give=give)
 
     def route(name: str, path: Path, twin: Path = ()) -> Branch:
         return Branch(name, path, first_link(path), twin=twin)
@@ -49,7 +49,7 @@ def vector_routes(
             yield from [VectorRoute(route(name, (*curl, to(0))), fields)] * plane
             continue
         if not plane:
-            yield VectorRoute(route(name, (*curl, to(1, take=EVERY, give=NORMAL))), fields)
+            yield VectorRoute(route(name, (*curl, to(1, give=NORMAL))), fields)
         compression = (*then((*divergence, Hop(POINTWISE)), SPACE), to(1))
         yield VectorRoute(route(name, compression), fields, penalty=LATENT_PENALTY)
         rate = then((), TIME, _ON_EDGES)

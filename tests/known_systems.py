@@ -2,7 +2,7 @@
 
 import numpy as np
 import xarray as xr
-from known import integrate, steps
+from known import integrate, on_a_ring, steps
 
 from tonti.dec import Axis, Field, Measurement
 from tonti.dec.fields import Lattice, Network
@@ -115,3 +115,21 @@ def circuit(noise=0.0, seed=0, inductive=False):
     )
     network = Network(Graph(EDGES), NODES, frozenset(["gnd"]))
     return Measurement((time,), tuple(fields), network=network)
+
+
+def relativistic_oscillator():
+    """d/dt (v / sqrt(1 - v²/c²)) = -3 q with c = 2.5; the speed reaches 0.8 c."""
+    t = np.linspace(0, 40, 4000)
+    q = integrate(lambda s: (s[1] / np.hypot(1, s[1] / 2.5), -3 * s[0]), (1.7, 0), t)[0]
+    return xr.DataArray(q, {"t": t}, "t", "q")
+
+
+def conductivity(temperature):
+    return 0.1 + 0.04 * np.tanh(1.5 * temperature)
+
+
+def heated_ring():
+    def rate(u, d):
+        return d(conductivity(u) * d(u, 1), 1)
+
+    return on_a_ring(rate, 0.8, 6 * np.pi, 8, modes=9, points=384, instants=300).rename("T")

@@ -16,8 +16,8 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
 from .svg import Svg
-from .text import _percent as percent
 from .text import equation_text, with_error
+from .text import percent as percent
 from .turnable import View
 from .typeset import as_html
 

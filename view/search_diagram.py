@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .svg import DOWN, INK, MUTED, RIGHT, Box, Svg, arrow, bezier, drawing, group, words
-from .text import _percent as percent
+from .text import percent as percent
 
 State = Any
 

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..search.laws import Equation, FittedTerm, Law, Quantity
-from ..search.typesetting import rounded
+from ..search.states import State
+from ..search.typesetting import magnitude, rounded
 
+_MOST_STATES = 32
 _VERDICTS = {
     "law": "what is left is as small as noise and discretisation explain",
     "approximate": "the first law explains most of the signal; the rest is more than noise",
@@ -32,8 +34,7 @@ def equation_text(equation: Equation) -> str:
     right = ""
     for term in others:
         signs = (" + ", " - ") if right else ("", "-")
-        right += signs[term.coefficient > 0] + rounded(abs(term.coefficient), term.stderr)
-        right += "" if term.term == "1" else f" {term.term}"
+        right += signs[term.coefficient > 0] + " ".join(filter(None, magnitude(term)))
     return f"{lead.term} = {right or 0}"
 
 
@@ -56,6 +57,7 @@ def result_text(verdict: str, laws: Sequence[Law], notes: Sequence[str]) -> str:
         if law.standing in ("best", "rival"):
             lines += [f"   {_quantity(each, ' = ')}" for each in law.unknowns if law.typed]
             lines += [f"   {_quantity(each)}" for each in law.constants]
+            lines += [f"   {curve}" for curve in law.curves.values()]
     return printable(
         "\n".join([*lines, *([""] if notes else []), *(f"Note: {note}" for note in notes)])
     )
@@ -70,9 +72,10 @@ def _details(equation: Equation, in_full: bool) -> list[str]:
         return f"{term.term}: {with_error(-term.coefficient, term.stderr, term.unit)}"
 
     share = f"unexplained on held-out data{' of a sample' * equation.on_sample} "
-    share += f"{_percent(equation.unexplained)} (noise alone {_percent(equation.noise)})"
+    share += f"{percent(equation.unexplained)} (noise alone {percent(equation.noise)})"
+    fitted = [coefficient(term) for term in equation.terms if term.stderr]
     if not in_full:
-        return ["; ".join(map(coefficient, equation.terms[1:])), share]
+        return [*filter(None, ["; ".join(fitted)]), share]
     windows = ", ".join(
         f"{w.axis} {w.samples}" + (f" ({w.length:.3g} {w.unit})" if w.unit else "")
         for w in equation.neighbourhood
@@ -80,14 +83,30 @@ def _details(equation: Equation, in_full: bool) -> list[str]:
     degrees = "/".join(dict.fromkeys(str(window.degree) for window in equation.neighbourhood))
     return [
         *map(_quantity, equation.constants),
-        *map(coefficient, equation.terms[1:]),
+        *fitted,
         share,
         f"neighbourhood in samples: {windows}; degree {degrees}",
     ]
 
 
-def _percent(share: float) -> str:
+def percent(share: float) -> str:
     return f"{float(f'{100 * share:.2g}'):g}%"
+
+
+def states_text(states: Sequence[State]) -> str:
+    """The hypotheses that a search explored: all of a few, else the ranked ones."""
+    shown = states if len(states) <= _MOST_STATES else [state for state in states if state.rank]
+    lines = [
+        f"Explored {len(states)} hypotheses, {sum(s.complete for s in states)} of them complete"
+    ]
+    for state in shown:
+        origin = f"H-{state.parents[0]:02} + " if state.parents else ""
+        error = "incomplete" if state.error is None else f"leaves {percent(state.error)}"
+        law = f", law {state.rank}" if state.rank else ""
+        lines.append(
+            f"H-{state.index:02}  {origin}{state.move}: penalty {state.penalty:g}, {error}{law}"
+        )
+    return printable("\n".join(lines))
 
 
 def summary_text(summary: dict[str, Any]) -> str:
@@ -120,8 +139,13 @@ def summary_text(summary: dict[str, Any]) -> str:
         )
         lines.append(
             f"field {name}{source}: {extent}"
+            + " in magnitude, complex" * field.get("complex", False)
             + (f", {field['missing']} missing" if field["missing"] else "")
+            + "".join(f", {n:+g} steps along {a}" for a, n in field.get("shifts", {}).items())
+            + "".join(f", averaged along {axis}" for axis in field.get("averaged", ()))
         )
+    graph = {key: summary.get(key) for key in ("edges", "grounded", "driven")}
+    lines += [f"{key}: {', '.join(names)}" for key, names in graph.items() if names]
     return printable("\n".join([*lines, *(f"Note: {note}" for note in summary["notes"])]))
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from .commands import laws, source
+from .commands import laws, show, source, theory
 
 app = typer.Typer(
     add_completion=False,
@@ -32,7 +32,17 @@ def tonti(
     """Find the physical law behind measured fields."""
 
 
-for command in (laws.discover, laws.fit, source.info, laws.demo):
+for command in (
+    laws.discover,
+    laws.fit,
+    theory.explore,
+    theory.latent,
+    theory.net,
+    show.show,
+    show.diagram,
+    source.info,
+    laws.demo,
+):
     app.command()(command)
 
 

@@ -5,20 +5,23 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ..dec import InputError, Measurement
-from ..inet.functions import Polynomial, arguments
+from ..inet.conditions import Condition, conditions_of
+from ..inet.functions import Polynomial, arguments, spell
 from ..inet.links import Learnt, link_form
+from ..inet.net import Net
 from ..inet.problem import Problem
 from ..inet.propagation import taps_of
 from ..inet.scale import Choices
 from ..inet.system import Solution, balances_of, calls_in, fit_net
-from ..inet.terms import Column, time_order
+from ..inet.terms import Column, Term, time_order
 from ..inet.unfolding import GraphUnfolding, Unfolding
-from ..meshes.units import combine
+from ..meshes.units import combine, to_si
 from ..search.advice import advice_on_fit
 from ..search.explain import highest_orders
-from ..search.laws import Law
-from ..search.meaning import law_of
+from ..search.laws import Law, Quantity
+from ..search.meaning import Units, law_of, units_of
 from ..search.verdicts import Verdict, verdict_on, weakest
+from .curves import curves_of
 from .nets import GivenLaw, is_stock, net_on
 
 
@@ -43,15 +46,45 @@ def fit_given(
     net, notes = net_on(data, law, links)
     unfolding = GraphUnfolding(net, data.network) if data.network else Unfolding(net, data.space)
     balances = balances_of(unfolding)
-    data = _used(data, balances)
+    data = _with_declared_units(_used(data, balances), net)
     forms = _forms(links, balances, [field.name for field in data.fields])
     progress("measuring noise and scale")
     problem = _problem(data, balances, choices)
     solution = fit_net(problem, unfolding, forms, start, progress)
-    found = replace(law_of(solution, data, combine), typed=not is_stock(law))
+    units, conditions = units_of(solution, data, combine), conditions_of(solution, problem.whole)
+    found = law_of(solution, data, combine)
+    found = replace(
+        found,
+        unknowns=(*found.unknowns, *_unknowns_in(conditions, units)),
+        curves=curves_of(solution, units),
+        typed=not is_stock(law),
+    )
     notes = [*problem.data.notes, *notes, *_advice(solution, found)]
-    verdict = weakest(map(verdict_on, solution.fits))
-    return Fitted(verdict, found, tuple(dict.fromkeys(notes)), problem)
+    verdicts: list[Verdict] = list(map(verdict_on, solution.fits))
+    for text, holds, misfit, _ in conditions:
+        verdicts.append("law" if holds else "approximate")
+        outcome = "holds within the noise" if holds else f"is off by {misfit:.0%} of its spread"
+        notes.append(f"the condition {text} {outcome}")
+    return Fitted(weakest(verdicts), found, tuple(dict.fromkeys(notes)), problem)
+
+
+def _with_declared_units(data: Measurement, net: Net) -> Measurement:
+    """A net's unit serves a field that has none, and must not contradict one that has."""
+    declared = {name: v.unit for v in net.with_role("measured") for _, name, _ in v.fields}
+    fields = []
+    for field in data.fields:
+        scale, offset, unit = to_si(declared.get(field.name))
+        if unit is not None and field.unit is None:
+            field = replace(field, values=scale * field.values + offset, unit=unit)
+        elif unit is not None and combine([(unit, 1), (field.unit, -1)]):
+            raise InputError(f"the law has {field.name} in {unit}, and the data in {field.unit}")
+        fields.append(field)
+    return replace(data, fields=tuple(fields))
+
+
+def _unknowns_in(conditions: Sequence[Condition], units: Units) -> list[Quantity]:
+    found = (pair for condition in conditions for pair in condition.unknowns.items())
+    return [Quantity(spell(key), float(v), float(e), units.of(Term(key))) for key, (v, e) in found]
 
 
 def _used(data: Measurement, balances: Sequence[Column]) -> Measurement:

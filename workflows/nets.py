@@ -25,7 +25,9 @@ def net(law: GivenLaw, space: str = "xyz", fields: Sequence[str] | None = None) 
     `law` is a stock name, equations, a diagram, or a file that holds such text or a saved net.
     The `fields` of equations are by default the names that have a derivative.
     """
-    return _net(law, space, fields, None)
+    if not re.fullmatch("x?y?z?", space):
+        raise InputError(f"the directions of space are some of xyz, not {space!r}")
+    return _net(law, space, fields, None).over(space)
 
 
 def net_on(data: Measurement, law: GivenLaw, links: Collection[str]) -> tuple[Net, list[str]]:

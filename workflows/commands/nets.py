@@ -1,4 +1,4 @@
-"""The options that give a law's links their forms."""
+"""The options that give a law and the forms of its links."""
 
 from typing import Annotated, Any
 

@@ -1,0 +1,185 @@
+"""The few basis functions with which a constraint holds best on the data."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from ..dec import FormType, InputError
+from ..inet.binding import Vector
+from ..inet.branches import Branch
+from ..inet.design import Design
+from ..inet.evaluation import evaluate
+from ..inet.fit import noise_doubt
+from ..inet.functions import Factor, Monomial, arguments
+from ..inet.integral import IntegralReading
+from ..inet.regression import misfit_form
+from ..inet.terms import Column, Jet, Term, expanded, time_order
+from .arrows import Arrow, join
+from .astar import SubsetErrors
+from .vector_moves import components
+
+_TERM_PENALTY = 1.0
+"""For each function beyond one on each link."""
+_CONSTANT = 0.3
+"""A constant counts as this much of a term, since it may only be an offset."""
+_LEAST_CONTENT = 0.2
+"""What a relation must leave of its lead on unrelated values, or it is an identity."""
+_DRAWS = 4000
+
+
+class Choice(NamedTuple):
+    """The links' functions, the lead first; the share that they leave; and the loss for both.
+
+    `terms` tells which differential equation they make.
+    """
+
+    functions: tuple[tuple[Arrow, Monomial], ...]
+    end: FormType
+    error: float
+    loss: float
+    terms: frozenset[Monomial] = frozenset()
+
+    @property
+    def branches(self) -> list[Branch]:
+        return [arrow.branch(function, self.end) for arrow, function in self.functions]
+
+
+class _Table(NamedTuple):
+    """The branches that end in one variable, and three Gram matrices of their columns.
+
+    They are of the rows, of the rows less their mean, and of unrelated values less theirs.
+    """
+
+    places: dict[Branch, int]
+    columns: list[Column]
+    forms: np.ndarray
+
+
+class Chooser:
+    """Scores constraints from Gram matrices that all hypotheses share.
+
+    Wide weights filter out the harmonics that tell functions apart, so several scales are added.
+    """
+
+    def __init__(
+        self,
+        readings: Sequence[IntegralReading],
+        arrows: Sequence[Arrow],
+        vectors: tuple[Vector, ...],
+        most_terms: int,
+        error_loss: Callable[[np.ndarray], np.ndarray],
+    ) -> None:
+        self._readings, self._arrows, self._vectors = readings, arrows, vectors
+        self._most_terms = most_terms
+        self._observation, self.error_loss = readings[0].observation, error_loss
+        self._space, self._draw = self._observation.space, np.random.default_rng(0)
+        self.best, self._table = cache(self._best), cache(self._tabled)
+        self._values = cache(self._drawn)
+
+    def _best(self, arrows: tuple[Arrow, ...]) -> Choice:
+        table = self._table(end := join(arrows))
+        best = Choice((), end, 1.0, float(self.error_loss(np.ones(()))))
+        options = [(a, f) for a in arrows for f in a.basis if a.branch(f, end) in table.places]
+        places = np.array([table.places[a.branch(f, end)] for a, f in options], int)
+        owners = np.array([[arrow == own for own in arrows] for arrow, _ in options])
+        kinds = [_kind(table.columns[place]) for place in places]
+        highest = max((order for order, _ in kinds), default=0)
+        for lead in (j for j, (order, fields) in enumerate(kinds) if order == highest and fields):
+            order = [lead, *(j for j in range(len(options)) if j != lead)]
+            chosen = _subsets(len(options), max(self._most_terms, len(arrows)))
+            # Terms of one order in time, in one field, describe only its spectrum.
+            differs = np.array([kinds[j] != kinds[lead] and bool(kinds[j][1]) for j in order])
+            covered = (chosen @ owners[order] | owners[lead]).all(axis=1)
+            if not len(chosen := chosen[covered & (chosen @ differs)]):
+                continue
+            forms = table.forms[:, *np.ix_(places[order], places[order])]
+            shares, chance = _shares(
+                forms, chosen, np.array([kinds[j] == kinds[lead] for j in order])
+            )
+            sizes = np.array([1 if kinds[j][1] else _CONSTANT for j in order])
+            extra = (chosen @ sizes + 1 - len(arrows)).clip(0)
+            losses = self.error_loss(shares) + _TERM_PENALTY * extra
+            losses[~(chance > _LEAST_CONTENT)] = np.inf
+            if losses[index := int(losses.argmin())] < best.loss:
+                used = [lead, *np.compress(chosen[index], order)]
+                terms = (f for j in used for f in expanded(table.columns[places[j]], self._space))
+                functions = tuple(options[j] for j in used)
+                best = Choice(functions, end, shares[index], losses[index], frozenset(terms))
+        return best
+
+    def _tabled(self, end: FormType) -> _Table:
+        reaching = [arrow for arrow in self._arrows if arrow.reaches(end)]
+        parts = {b: self._parts(b) for b in (a.branch(f, end) for a in reaching for f in a.basis)}
+        parts = {branch: own for branch, own in parts.items() if own}
+        forms = np.zeros((3, len(parts), len(parts)))
+        directions = sorted({direction for own in parts.values() for direction in own})
+        for direction in directions:
+            columns = [own.get(direction, {}) for own in parts.values()]
+            form = np.sum([_form(reading, columns) for reading in self._readings], axis=0)
+            sums = (evaluate(expanded(c, self._space).items(), self._values) for c in columns)
+            values = torch.stack([each.expand(_DRAWS) for each in sums]).nan_to_num(0, 0, 0)
+            varying = form - np.outer(form[-1], form[-1]) / form[-1, -1]
+            forms += (
+                form[:-1, :-1],
+                varying[:-1, :-1],
+                np.cov(values.numpy()).reshape(forms.shape[1:]),
+            )
+        first = [own[min(own)] for own in parts.values()]
+        return _Table({branch: j for j, branch in enumerate(parts)}, first, forms)
+
+    def _parts(self, branch: Branch) -> dict[str, Column]:
+        """A branch's components; none if it vanishes, or cannot be evaluated on this data."""
+        parts = {d: c for d, c in components(branch, self._vectors, self._space).items() if c}
+        try:
+            for column in parts.values():
+                self._readings[0].rows(list(self._observation.terms_of(column)))
+        except InputError:
+            return {}
+        return parts
+
+    def _drawn(self, jet: Jet) -> torch.Tensor:
+        """Values that a derivative takes, drawn apart from those of every other."""
+        values = self._observation.pointwise({Term((Factor(jet),)): 1.0}).reshape(-1)
+        return values[torch.from_numpy(self._draw.integers(len(values), size=_DRAWS))]
+
+
+def _form(reading: IntegralReading, columns: Sequence[Column]) -> np.ndarray:
+    """The mean products of the columns and of 1, noise aside."""
+    design = Design.of(reading, [*columns, {Term(()): 1.0}], condition=False)
+    return misfit_form(design.gram, design.noise_gram, 3 * noise_doubt(design)) / reading.size
+
+
+def _shares(
+    forms: np.ndarray, chosen: np.ndarray, alike: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """What each set of columns leaves of the lead: on the data, and on unrelated values.
+
+    A constant, and columns `alike` to the lead, get no credit for explaining it.
+    """
+    form, varying, chance = forms
+    errors, scaled = SubsetErrors(form).of(chosen)
+    alone, sizes = SubsetErrors(varying).of(chosen & alike)[0], np.sqrt(np.diag(form).clip(1e-300))
+    scaled[:, 0] = 1
+    values = scaled * sizes[0] / sizes
+    with np.errstate(all="ignore"):
+        shares = np.fmin(errors / alone, 1)
+        return shares, (values @ chance * values).sum(axis=1) / chance[0, 0]
+
+
+def _kind(column: Column) -> tuple[int, frozenset[str]]:
+    fields = (jet.name for term in column for jet in arguments(term.function))
+    return max(map(time_order, column)), frozenset(fields)
+
+
+@cache
+def _subsets(count: int, most: int) -> np.ndarray:
+    """Every choice of up to `most` columns with the first among them, which is left unmarked."""
+    chosen = [list(own) for size in range(1, most) for own in combinations(range(1, count), size)]
+    marks = np.zeros((len(chosen), count), bool)
+    for row, own in zip(marks, chosen, strict=True):
+        row[own] = True
+    return marks
