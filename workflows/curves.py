@@ -106,7 +106,7 @@ class Curve:
         if len(self.inputs) > 1:
             return f"{head}, a table in the result"
         formula, ((low, high),) = self.distil(), self.ranges
-        unit, own = (f" {unit}" if unit else "" for unit in (self.unit, *self.input_units))
+        unit, own = [f" {unit}" if unit else "" for unit in (self.unit, *self.input_units)]
         return (
             f"{head} ≈ {formula.text}{unit} for {self.inputs[0]} from {low:.4g} to {high:.4g}{own}"
             + f" (within {formula.deviation:.1%} of the fitted curve)"

@@ -60,7 +60,7 @@ def fit_given(
         typed=not is_stock(law),
     )
     notes = [*problem.data.notes, *notes, *_advice(solution, found)]
-    verdicts: list[Verdict] = list(map(verdict_on, solution.fits))
+    verdicts: list[Verdict] = [verdict_on(fit) for fit in solution.fits]
     for text, holds, misfit, _ in conditions:
         verdicts.append("law" if holds else "approximate")
         outcome = "holds within the noise" if holds else f"is off by {misfit:.0%} of its spread"
