@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from ..dec import InputError
 from .algebra import linear_combination, substitute
+from .design import Design
 from .fit import Fit
 from .functions import (
     BRACKET,
@@ -30,7 +32,7 @@ from .problem import Problem
 from .refit import fit_law, with_scheme
 from .regression import inverse
 from .sharing import Estimates, shared
-from .terms import Column, as_column
+from .terms import Column, as_column, time_order
 from .training import Equation, inner_unknowns, train
 from .unfolding import Unfolding, by_unknown, leading_term, monic
 
@@ -41,6 +43,8 @@ _SETTLED = 0.2
 """A step under this many standard errors ends the Gauss-Newton iteration."""
 _TRAINING_SAMPLES = 120_000
 _CHI_SQUARE_PER_SHAPE = 2.5
+_WORTH_A_SHAPE = 0.5
+_LEAST_LEAD = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,16 +150,48 @@ def fit_net(
         forms[name] = of_shapes(name, shapes[name])
 
     progress("fitting")
-    solution = _refined(
-        problems, Solution(unfolding, (), (), _NONE, forms, inputs, frozenset(learnt)), values
-    )
-    for name in learnt:
-        size = _enough(name, sizes[name], solution.estimates)
-        forms = forms | {name: of_shapes(name, shapes[name][: size - 1])}
-    if forms == solution.forms:
-        return solution
-    values = {key: solution.estimates.of(key) for own in solution.keys for key in own}
-    return _refined(problems, replace(solution, forms=forms), values)
+    blank = Solution(unfolding, (), (), _NONE, forms, inputs, frozenset(learnt))
+
+    def at(chosen: Mapping[str, int], values: Mapping[Monomial, float]) -> Solution:
+        cut = {name: of_shapes(name, shapes[name][: size - 1]) for name, size in chosen.items()}
+        return _refined(problems, replace(blank, forms=forms | cut), values)
+
+    return _of_the_right_size(at, sizes, values)
+
+
+def _of_the_right_size(
+    at: Callable[[Mapping[str, int], Mapping[Monomial, float]], Solution],
+    sizes: Mapping[str, Sequence[int]],
+    values: Mapping[Monomial, float],
+) -> Solution:
+    """Noise tells how many shapes each link needs. Without that test, each must halve the error."""
+    largest = {name: own[-1] for name, own in sizes.items()}
+    full = at(largest, values)
+    if all(len(own) == 1 for own in sizes.values()):
+        return full
+    if all(fit.limit == "noise" and not _cancels_its_lead(fit) for fit in full.fits):
+        enough = {name: _enough(name, own, full.estimates) for name, own in sizes.items()}
+        values = {key: full.estimates.of(key) for own in full.keys for key in own}
+        return full if enough == largest else at(enough, values)
+    steps = dict.fromkeys(sizes, 0)
+    best = at({name: own[0] for name, own in sizes.items()}, values)
+    for step, name in product(range(1, max(map(len, sizes.values()))), sizes):
+        if step <= steps[name] + 2 and step < len(sizes[name]):
+            trial = at({n: sizes[n][i] for n, i in (steps | {name: step}).items()}, values)
+            left, before = (sum(fit.share for fit in each.fits) for each in (trial, best))
+            if left < _WORTH_A_SHAPE * before and not any(map(_cancels_its_lead, trial.fits)):
+                best, steps[name] = trial, step
+    return best
+
+
+def _cancels_its_lead(fit: Fit) -> bool:
+    """A free link on the leading derivative can shrink it, and the whole equation with it."""
+    order = max(map(time_order, fit.columns[0]))
+    leading = [{t: w for t, w in c.items() if time_order(t) == order} for c in fit.columns]
+    if not order or not any(leading[1:]):
+        return False
+    total = linear_combination(zip(leading, fit.coefficients, strict=True))
+    return Design.of(fit.design.reading, [total]).gram[0, 0] < _LEAST_LEAD * fit.lead[0]
 
 
 _NONE = Estimates({}, np.zeros((0, 0)))
@@ -221,6 +257,10 @@ def _refined(
             if not step:
                 raise
             break
+        fits = [
+            replace(fit, limit="model") if fit.limit != "noise" and _cancels_its_lead(fit) else fit
+            for fit in fits
+        ]
         solution = replace(solution, fits=fits, keys=keys, estimates=estimates)
         before, values = values, {key: estimates.of(key) for own in keys for key in own}
         if not all(fit.explains for fit in fits) or all(

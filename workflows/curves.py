@@ -33,6 +33,8 @@ _RARE = 0.01
 _SIGMAS = 2.0
 _CLOSE = 1e-3
 """A formula this near to a curve, relative to its size, is as good as exact."""
+_FAR = 5e-3
+"""Wide error bars move a curve as a whole, and excuse no change of its shape."""
 
 
 class Formula(NamedTuple):
@@ -86,7 +88,7 @@ class Curve:
         if len(self.inputs) > 1:
             raise InputError(f"{self.name} has several inputs; give its formula to `fit` instead")
         x, y, errors = self.table().to_numpy().T
-        errors = np.hypot(errors, _CLOSE * abs(y).max() + 1e-300)
+        errors = errors.clip(*np.multiply((_CLOSE, _FAR), abs(y).max() + 1e-300))
         trials = [self._nearest(form, x, y, errors) for form in parse_functions(formulas)[0]]
         return min(trials, key=lambda trial: trial[0])[1]
 
@@ -145,7 +147,7 @@ class Curve:
         def solved(trial: np.ndarray) -> tuple[dict[Unknown, float], np.ndarray]:
             values = dict(zip(inner, trial, strict=True))
             parts = [self._at(each, [x], values) for each in (form, *(slopes[u] for u in outer))]
-            if not np.isfinite(parts).all():
+            if not abs(np.array(parts)).max() < 1e100:
                 return values, np.full(len(x), 1e12)
             matrix = np.reshape(parts[1:], (-1, len(x))) / errors
             sizes, rest = np.linalg.norm(matrix, axis=1) + 1e-300, (y - parts[0]) / errors
