@@ -12,7 +12,7 @@ import pandas as pd
 import tonti
 
 LAW = "C(T)*T_t = div(k(T)*grad(T))"
-LINKS = {"k": "1, x, x**2", "C": "1 + b*x"}
+LINKS = {"k": "spline", "C": "spline"}
 
 
 def main(folder):
