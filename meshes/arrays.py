@@ -1,8 +1,9 @@
 """Unlabelled arrays, as .npy, .npz, .mat and HDF5 files hold them, as labelled datasets."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
-from itertools import permutations
+from itertools import combinations, permutations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,98 +13,108 @@ import xarray as xr
 from ..dec import InputError
 from .directions import AmbiguousAxes
 from .loading import is_complex, values_of
-from .names import direction_of, is_channel, is_time, is_trial, split_unit
+from .names import direction_of, is_time, split_unit
 from .options import NOTES, Options
+from .units import parse_quantity
 
 ORDER = "\0order"
 """The attribute of an array whose format fixes its axes."""
 _LEAST_SAMPLES = 5
 """An array that is narrower than this is a table."""
 _RATE = re.compile(r"fs|f_s|sampl(?:e|ing)_?(?:rate|freq(?:uency)?)|frame_?rate|fps", re.IGNORECASE)
+_MOST_AXES = 5
+"""Time, space, and one for trials or components."""
+
+Attributes = dict[str, Any]
+Steps = Mapping[str, tuple[float, Attributes]]
 
 
 class _Vector(NamedTuple):
-    """A coordinate, and the axes of the field that it can belong to."""
+    """A coordinate, the name of its direction, and the axes of the field that it can belong to."""
 
     name: str
+    symbol: str
     values: np.ndarray
     axes: list[int]
-    attributes: dict[str, Any]
+    attributes: Attributes
 
 
 def from_arrays(arrays: Mapping[str, Any], options: Options) -> xr.Dataset | pd.DataFrame:
     """The largest arrays, or the wanted ones, with the vectors among the rest as coordinates."""
     numeric = {str(n): v for n, value in arrays.items() if (v := as_variable(value)) is not None}
     wanted = {name.lower() for name in options.wanted}
-    fields = [name for name in numeric if name.lower() in wanted] or list(numeric)
-    shape = max(
-        (_shape(numeric[name]) for name in fields), key=lambda s: (np.prod(s), len(s)), default=()
-    )
+    names = [name for name in numeric if name.lower() in wanted] or list(numeric)
+    shapes = [_shape(numeric[name]) for name in names]
+    shape = max(shapes, key=lambda shape: (math.prod(shape), len(shape)), default=())
     if not shape or 0 in shape:
         raise InputError("there is no array of numbers")
     if (table := _table(numeric, shape, options)) is not None:
         return table
-    if len(shape) > 4 + any(is_trial(name) or is_channel(name) for name in options.axes):
+    if len(shape) > _MOST_AXES:
         raise InputError(
             f"the array has {len(shape)} axes; a grid has time and up to three of space"
         )
 
-    vectors: dict[str, list[_Vector]] = {}
-    for name, variable in numeric.items():
-        symbol = name if name in options.axes else _symbol(name, variable)
-        if symbol and len(numeric) > 1 and (vector := _as_coordinate(name, variable, shape)):
-            vectors.setdefault(symbol, []).append(vector)
-            fields = [field for field in fields if field != name]
-    fields = [
-        n
-        for n in fields
-        if numeric[n].ndim == len(shape)
-        and np.all(abs(np.subtract(_shape(numeric[n]), shape)) <= 1)
-    ]
+    found = (_as_coordinate(n, v, shape, options.axes) for n, v in numeric.items())
+    vectors = [vector for vector in found if vector and len(numeric) > 1]
+    others = {n: v for n, v in numeric.items() if n not in [vector.name for vector in vectors]}
+    # On a staggered grid, lengths differ by one.
+    fields = {n: v for n, v in others.items() if n in names and _nearly(_shape(v), shape)}
     if not fields:
         raise InputError("there are only coordinates, and no field on them")
-    sizes = [{_shape(numeric[name])[axis] for name in fields} for axis in range(len(shape))]
-    for own in vectors.values():
-        for vector in own:
-            vector.axes[:] = [
-                axis for axis in vector.axes if len(vector.values) in sizes[axis]
-            ] or vector.axes
-    first = numeric[fields[0]]
-    steps = {letter: _step(numeric, letter) for letter in "txyz"}
-    order = list(options.axes or first.attrs.get(ORDER, ())) or _only_order(
-        first, vectors, steps, options
-    )
+    first = next(iter(fields.values()))
+    notes = list(first.attrs.get(NOTES, ()))
+    if not wanted and (unused := [n for n, v in others.items() if v.ndim > 1 and n not in fields]):
+        notes.append(f"left out {', '.join(unused)}: not on the whole grid")
+    lengths = [sorted(set(own)) for own in zip(*map(_shape, fields.values()), strict=True)]
+    vectors = [_narrowed(vector, lengths) for vector in vectors if vector.axes]
+    steps = {letter: step for letter in "txyz" if (step := _step(numeric, letter))}
+    order = options.axes or first.attrs.get(ORDER) or _order(first, vectors, steps, options, notes)
     if len(order) != len(shape) or len(set(order)) != len(order):
         raise InputError(f"--axes needs {len(shape)} different names for an array of shape {shape}")
 
-    dims: list[dict[int, str]] = []
-    coordinates = {}
-    for index, name in enumerate(order):
-        letter = "t" if is_time(name) else direction_of(name) or name
-        own = [v for v in vectors.get(name, vectors.get(letter, [])) if v.axes]
-        if own and not any(index in vector.axes for vector in own):
-            raise InputError(
-                f"{own[0].name} has {len(own[0].values)} values and does not fit axis "
-                f"{index + 1} of shape {shape}"
-            )
-        lengths = sorted(sizes[index])
-        dims.append({size: f"{name}_{size}" if size > lengths[0] else name for size in lengths})
-        for size, dim in dims[-1].items():
-            fitting = sorted((v for v in own if len(v.values) == size), key=lambda v: len(v.name))
-            if fitting:
-                coordinates[dim] = dim, fitting[0].values, fitting[0].attributes
-            elif own and len(lengths) == 1:  # the edges of cells
-                coordinates[dim] = dim, _resampled(own[0].values, size), own[0].attributes
-            elif (step := steps.get(letter)) and not own and dim == name:
-                coordinates[dim] = dim, step[0] * np.arange(size), step[1]
-    variables = {name: numeric[name].copy(deep=False) for name in fields}
-    for variable in variables.values():
-        variable.dims = [dims[int(str(d))][n] for d, n in variable.sizes.items()]
-    notes = [note for variable in variables.values() for note in variable.attrs.get(NOTES, ())]
-    unused = [n for n, v in numeric.items() if v.ndim > 1 and n not in fields and not _symbol(n, v)]
-    if unused and not wanted:
-        notes.append(f"left out {', '.join(unused)}: not on the whole grid")
-    return xr.Dataset(variables, coordinates, {NOTES: notes})
+    def dim(axis: int, size: int) -> str:
+        return order[axis] if size == lengths[axis][0] else f"{order[axis]}_{size}"
+
+    coordinates = {
+        dim(axis, size): (dim(axis, size), *line)
+        for axis, name in enumerate(order)
+        for size, line in _lines(name, axis, lengths[axis], vectors, steps).items()
+    }
+    for variable in fields.values():
+        variable.dims = [dim(int(str(axis)), size) for axis, size in variable.sizes.items()]
+    return xr.Dataset(fields, coordinates, {NOTES: notes})
+
+
+def _nearly(shape: tuple[int, ...], other: tuple[int, ...]) -> bool:
+    return len(shape) == len(other) and abs(np.subtract(shape, other)).max() <= 1
+
+
+def _narrowed(vector: _Vector, lengths: Sequence[Sequence[int]]) -> _Vector:
+    exact = [axis for axis in vector.axes if len(vector.values) in lengths[axis]]
+    return vector._replace(axes=exact or vector.axes)
+
+
+def _lines(
+    name: str, axis: int, lengths: Sequence[int], vectors: Sequence[_Vector], steps: Steps
+) -> dict[int, tuple[np.ndarray, Attributes]]:
+    """The coordinates on an axis, for each of its lengths that has any."""
+    letter = "t" if is_time(name) else direction_of(name)
+    own = [v for v in vectors if v.symbol == name] or [v for v in vectors if v.symbol == letter]
+    own.sort(key=lambda vector: -len(vector.name))  # x prevails over x_plot
+    if not own:
+        step, attributes = steps.get(letter or "", (None, {}))
+        return {lengths[0]: (step * np.arange(lengths[0]), attributes)} if step else {}
+    fitting = {len(v.values): (v.values, v.attributes) for v in own if axis in v.axes}
+    if lines := {size: fitting[size] for size in lengths if size in fitting}:
+        return lines
+    if lengths[-1] + 1 not in fitting:
+        raise InputError(
+            f"{own[-1].name} has {len(own[-1].values)} values and does not fit axis {axis + 1}, "
+            f"which has {lengths[-1]}"
+        )
+    edges, attributes = fitting[lengths[-1] + 1]
+    return {lengths[-1]: (edges[:-1] + np.diff(edges) / 2, attributes)}
 
 
 def as_variable(value: Any) -> xr.Variable | None:
@@ -111,6 +122,7 @@ def as_variable(value: Any) -> xr.Variable | None:
     if not isinstance(value, xr.Variable):
         unit = getattr(value, "units", None)
         value = getattr(value, "magnitude", value)
+        value = value.detach().cpu() if hasattr(value, "detach") else value
         try:
             array = np.asanyarray(value)
         except ValueError:  # ragged
@@ -136,11 +148,6 @@ def as_authored(variable: xr.Variable) -> np.ndarray:
     return values if is_complex(values) or values.dtype.kind != "c" else np.real(values)
 
 
-def _symbol(name: str, variable: xr.Variable) -> str | None:
-    name, unit = split_unit(name.rpartition(".")[2])
-    return "t" if is_time(name, variable.attrs.get("units", unit)) else direction_of(name)
-
-
 def _table(
     numeric: Mapping[str, xr.Variable], shape: tuple[int, ...], options: Options
 ) -> pd.DataFrame | None:
@@ -164,6 +171,7 @@ def _table(
         columns[f"t ({unit})" if unit else "t"] = step[0] * np.arange(length)
     elif not timed and "u0" in columns and is_clock(columns["u0"], columns["u1"]):
         columns["t"] = columns.pop("u0")
+        columns = {"t": columns["t"], "u": columns["u1"]} if len(columns) == 2 else columns
     return pd.DataFrame(columns)
 
 
@@ -192,82 +200,77 @@ def _step(numeric: Mapping[str, xr.Variable], letter: str) -> tuple[float, dict[
     return None
 
 
-def _as_coordinate(name: str, variable: xr.Variable, shape: tuple[int, ...]) -> _Vector | None:
-    """A vector or a meshgrid. Its length may be off by one, as that of cells' edges is."""
-    unit = variable.attrs.get("units", split_unit(name)[1])
+def _as_coordinate(
+    name: str, variable: xr.Variable, shape: tuple[int, ...], axes: Sequence[str]
+) -> _Vector | None:
+    """A vector or a meshgrid. A vector may be one longer than its axis, as cells' edges are."""
+    bare, unit = split_unit(name.rpartition(".")[2])
+    unit = variable.attrs.get("units", unit)
+    symbol = name if name in axes else "t" if is_time(bare, unit) else direction_of(bare)
+    if symbol is None or not variable.ndim:
+        return None
     attributes = {"units": unit} if unit else {}
     if variable.ndim == 1:
         near = [axis for axis, size in enumerate(shape) if abs(size - variable.size) <= 1]
-        if not near and len(name) == 1:
-            raise InputError(
-                f"{name} has {variable.size} values, which fits no axis of shape {shape}"
-            )
-        return _Vector(name, as_authored(variable), near, attributes)
+        if not near and name == symbol:
+            raise InputError(f"{name} has {variable.size} values, which fits no axis of {shape}")
+        return _Vector(name, symbol, as_authored(variable), near, attributes)
     own = _shape(variable)
-    places = [
-        axes
-        for axes in permutations(range(len(shape)), len(own))
-        if list(axes) == sorted(axes) and tuple(shape[a] for a in axes) == own
-    ]
-    if not places or not own:
+    spans = combinations(range(len(shape)), len(own))
+    spans = [span for span in spans if tuple(shape[axis] for axis in span) == own]
+    corner = variable.isel(dict.fromkeys(variable.dims, slice(0, 8)))
+    if not spans or len(_varying(as_authored(corner))) > 1:  # spares loading a field called T
         return None
-    corner = variable.isel({dim: slice(0, 8) for dim in variable.dims})
-    if sum(np.ptp(np.real(as_authored(corner)), axis=axis).any() for axis in range(len(own))) != 1:
-        return None
-    values = np.real(as_authored(variable))
-    varying = [axis for axis in range(values.ndim) if np.ptp(values, axis=axis).any()]
-    if len(varying) != 1:
+    if len(varying := _varying(values := as_authored(variable))) != 1:
         return None
     line = np.moveaxis(values, varying[0], 0).reshape(own[varying[0]], -1)[:, 0]
-    return _Vector(name, line, sorted({axes[varying[0]] for axes in places}), attributes)
+    return _Vector(name, symbol, line, sorted({span[varying[0]] for span in spans}), attributes)
 
 
-def _resampled(values: np.ndarray, size: int) -> np.ndarray:
-    if len(values) < size:
-        raise InputError(f"a coordinate has {len(values)} values, but its axis has {size}")
-    return (values[1:] + values[:-1]) / 2
+def _varying(values: np.ndarray) -> list[int]:
+    return [axis for axis in range(values.ndim) if np.ptp(np.real(values), axis=axis).any()]
 
 
-def _only_order(
-    field: xr.Variable,
-    vectors: Mapping[str, Sequence[_Vector]],
-    steps: Mapping[str, tuple[float, Any] | None],
-    options: Options,
-) -> list[str]:
-    shape = _shape(field)
-    places = {n: {axis for v in own for axis in v.axes} for n, own in vectors.items()}
-    places = {name: axes for name, axes in places.items() if axes}
-    stated = {**{n: step[0] for n, step in steps.items() if step}, **options.spacing}
-    stated |= {
-        n: np.diff(vectors[n][0].values).astype("f4").tobytes()
-        for n in places
-        if n not in options.spacing
+def _order(
+    field: xr.Variable, vectors: Sequence[_Vector], steps: Steps, options: Options, notes: list[str]
+) -> Sequence[str]:
+    """The only order of the axes that the coordinates allow."""
+    shape, places = _shape(field), {}
+    for vector in vectors:
+        places.setdefault(vector.symbol, set()).update(vector.axes)
+    pitches = {
+        **{name: f"{step:.4g}" for name, (step, _) in steps.items()},
+        **{vector.symbol: _pitch(vector.values) for vector in vectors},
+        **{name: _pitch(own.values) for name, own in options.positions.items()},
+        **{name: str(parse_quantity(step)) for name, step in options.spacing.items()},
     }
-    stated |= {n: own.values.tobytes() for n, own in options.positions.items()}
-    timeless = "t" not in stated and (
-        len(set("xyz") & set(places)) == len(shape) > 1
-        or (field.dtype.kind == "c" and len(shape) < 4 and is_complex(values_of(field)))
+    short = {axis for axis, size in enumerate(shape) if size < _LEAST_SAMPLES}
+    if len(shape) > 2 and len(short) == 1 and short not in places.values():
+        places["component"] = short
+    names = ["component"] * ("component" in places)
+    rank = len(shape) - len(names)
+    static = "t" not in pitches and (
+        len(set("xyz") & set(places)) == rank > 1
+        or (field.dtype.kind == "c" and rank < 4 and is_complex(values_of(field)))
     )
-    space = sorted(
-        sorted("xyz", key=lambda name: name not in stated)[: len(shape) - (not timeless)]
-    )
-    distinct: dict[tuple[Any, ...], tuple[str, ...]] = {}
-    for order in permutations([*space, *["t"] * (not timeless)]):
-        if all(index in places.get(name, [index]) for index, name in enumerate(order)):
+    names += sorted(sorted("xyz", key=lambda name: name not in pitches)[: rank - (not static)])
+    alike: dict[tuple[Any, ...], list[tuple[str, ...]]] = {}
+    for order in permutations([*names, *["t"] * (not static)]):
+        if all(axis in places.get(name, [axis]) for axis, name in enumerate(order)):
             # Swapping two axes of space with equal steps only renames them.
-            key = [name == "t" or _pitch(stated.get(name)) for name in order]
-            distinct.setdefault(tuple(map(str, key)), order)
-    if not distinct:
+            key = tuple(pitches.get(name) if name in "xyz" else name for name in order)
+            alike.setdefault(key, []).append(order)
+    if not alike or rank > 4:
         raise InputError(
             f"the coordinates ({', '.join(places)}) do not fit shape {shape}; give --axes"
         )
-    if len(distinct) > 1:
-        raise AmbiguousAxes(shape, list(distinct.values()))
-    return list(next(iter(distinct.values())))
+    if len(alike) > 1:
+        raise AmbiguousAxes(shape, [orders[0] for orders in alike.values()])
+    ((order, *renamings),) = alike.values()
+    if renamings:
+        notes.append(f"the axes of space have equal steps; took them as --axes {','.join(order)}")
+    return order
 
 
-def _pitch(stated: Any) -> str:
-    if isinstance(stated, bytes):
-        steps = np.frombuffer(stated, "f4")
-        return " ".join(dict.fromkeys(f"{step:.4g}" for step in steps))
-    return str(stated).replace(" ", "")
+def _pitch(points: np.ndarray) -> str:
+    return " ".join(dict.fromkeys(f"{abs(step):.4g}" for step in np.diff(points).astype(float)))

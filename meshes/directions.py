@@ -51,7 +51,10 @@ def along(dataset: xr.Dataset, dim: str) -> xr.DataArray | None:
         return dataset[dim]
     others = [str(name) for name, v in dataset.variables.items() if v.dims == (dim,)]
     found = [
-        name for name in others if is_time(name) or (name in dataset.coords and direction_of(name))
+        name
+        for name in others
+        if (is_time(name) and name != "T")
+        or (name in dataset.coords and (direction_of(name) or is_time(name)))
     ]
     return dataset[found[0]] if len(found) == 1 else None
 

@@ -23,7 +23,9 @@ _TRIAL_TAG = re.compile(rf"(?<![a-z])(?:{_TRIALS})[ _#-]*\d+", re.IGNORECASE)
 _CHANNEL = re.compile(
     r"(?:sensor|channel|node|probe|component|variable|field|species)s?(?:[_ ]?id)?", re.IGNORECASE
 )
-_ANGLE = re.compile(r"(?:.*[_ ])?(?:angle|theta|phi|winkel|[θϑφϕ])(?:[_ ]?\d+)?", re.IGNORECASE)
+_ANGLE = re.compile(
+    r"(?:.*[_ ])?(?:angle|angular.position|theta|phi|winkel|[θϑφϕ]r?)(?:[_ ]?\d+)?", re.IGNORECASE
+)
 _TEMPERATURE = re.compile(r"T|T[_ ]?\d+|T_.*|(?i:.*(?:temp|therm).*)")
 _PROBED = {"V": ("V", "m/s", "m^3"), "I": ("A", "W/m^2")}
 

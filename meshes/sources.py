@@ -192,7 +192,8 @@ def _without_header(frame: pd.DataFrame, options: Options) -> Any:
     columns = [as_numbers(column, decimal)[0] for _, column in frame.items()]
     timed = columns[0].dtype.kind != "f" or (len(columns) > 1 and is_clock(*columns[:2]))
     if timed and len(options.axes) < 2:
-        return frame.set_axis(["t", *(f"u{j}" for j in range(1, len(columns)))], axis=1)
+        numbers = range(1, len(columns)) if len(columns) != 2 else [""]
+        return frame.set_axis(["t", *(f"u{number}" for number in numbers)], axis=1)
     if odd := [j for j, column in enumerate(columns) if column.dtype.kind != "f"]:
         raise InputError(f"the table has no header, and its column {odd[0] + 1} holds no numbers")
     return {"u": np.stack(columns, 1)}

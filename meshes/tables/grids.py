@@ -24,8 +24,10 @@ _LEAST_FILLED = 0.25
 def from_frame(frame: pd.DataFrame, options: Options) -> Iterator[tuple[xr.Dataset, Options]]:
     """A dataset for each trial, with the options that remain to be applied to it."""
     notes, decimal = list(frame.attrs.get(NOTES, ())), options.decimal or frame.attrs.get(DECIMAL)
-    if frame.empty:
-        raise InputError("the table is empty")
+    if frame.empty or len(frame) < 2:
+        raise InputError("the table has fewer than two rows of values")
+    if isinstance(frame.index, pd.PeriodIndex):
+        frame = frame.to_timestamp()
     if any(frame.index.names) or frame.index.dtype.kind in "fmM":
         levels = [name or "t" for name in frame.index.names]
         frame = frame.reset_index(names=levels, allow_duplicates=True)

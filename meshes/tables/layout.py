@@ -13,7 +13,7 @@ from .columns import MISSING
 Row = list[str]
 Kind = Literal["", "number", "word"]
 
-COMMENT = re.compile(r"\s*(?:#(?![A-Z/0]+[!?,;\t])|%|//|```)")
+COMMENT = re.compile(r"\s*(?:#(?![A-Z/0]+[!?,;\t])|%|@|//|```)")
 """A spreadsheet's #N/A is no comment."""
 _NUMBERLIKE = re.compile(
     r"[-+−–(]?[.,]?\d(?:[\d.,:/+\-−'’\seEdDTZ]|(?<=\d)[- ][A-Z][a-z]{2}[- ])*+"
@@ -98,7 +98,9 @@ def _are_units(row: Row, numeric: Sequence[int]) -> bool:
     if not cells or any(is_time(cell) and to_si(cell).unit != "s" for cell in bare):
         return False
     known = sum(
-        inner != cell or inner in ("-", "Sequence") or (is_unit(inner) and not direction_of(inner))
+        cell[1:-1] == inner
+        or inner in ("-", "Sequence")
+        or (is_unit(inner) and not direction_of(inner))
         for cell, inner in zip(cells, bare, strict=True)
     )
     timed = "s" in (to_si(bare[0]).unit, to_si(bare[-1]).unit)

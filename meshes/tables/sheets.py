@@ -23,7 +23,8 @@ DECIMAL = "\0decimal"
 _HEAD_LINES = 2000
 _SAMPLED_ROWS = 200
 _SPACES = r"\s+"
-_SPACED_NUMBERS = re.compile(r"\s*(?:[-+]?\d+(?:,\d+)?(?:[eE][-+]?\d+)?(?:\s+|$)){2,}")
+_ONE_NUMBER = re.compile(r"\s*[-+]?\d+(?:,\d+)?(?:[eE][-+]?\d+)?")
+_SPACED_NUMBERS = re.compile(rf"(?:{_ONE_NUMBER.pattern}(?!\S)){{2,}}\s*")
 _SUMMARY = re.compile(r"(?i)(?:grand )?(?:totals?|sum(?:me)?|mean|average|avg|min|max|std\w*)\W*")
 _NO_NUMBERS = "it has no rows of numbers"
 
@@ -87,7 +88,11 @@ def _separator(lines: Sequence[str]) -> str:
     sample = [re.sub(r'"[^"]*"', "", line) for line in later if not COMMENT.match(line)]
     common = (mark for mark in "\t;|," if 2 * sum(mark in line for line in sample) > len(sample))
     mark = next(common, _SPACES)
-    return _SPACES if mark == "," and all(map(_SPACED_NUMBERS.fullmatch, sample)) else mark
+    if mark != ",":
+        return mark
+    # No whole number starts with a zero, so one column such as 3,07 is not two.
+    alone = all(map(_ONE_NUMBER.fullmatch, sample)) and re.search(r",0\d|-0,", "\n".join(sample))
+    return _SPACES if alone or all(map(_SPACED_NUMBERS.fullmatch, sample)) else mark
 
 
 def _rows(lines: Sequence[str], separator: str) -> tuple[list[Row], list[int]]:

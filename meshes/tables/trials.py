@@ -94,6 +94,8 @@ def _by_channel(table: Table, key: str) -> Table:
 def _restarts(frame: pd.DataFrame, time: str) -> list[pd.DataFrame]:
     """The trials in rows whose time goes back. A slip in a row or two is no new trial."""
     times = frame[time].to_numpy()
+    if abs(np.sign(np.diff(times)).mean()) < 0.5 and frame[time].is_unique:
+        return [frame.sort_values(time)]  # sorted by another column
     times = times if np.sign(np.diff(times)).sum() >= 0 else -times
     parts = list(pairwise([0, *np.flatnonzero(np.diff(times) < 0) + 1, len(times)]))
     for (start, stop), (_, end) in pairwise(parts):

@@ -14,7 +14,7 @@ from .columns import as_numbers, as_seconds
 
 _PLACE = re.compile(r"pos(?:ition)?|depth|distance|location|height|altitude|r", re.IGNORECASE)
 _COUNTER = re.compile(r"#|n|nr|no\.?|i|id|idx|index|row|samples?|step|unnamed.*", re.IGNORECASE)
-_DATE = re.compile(r"\d[-/:.]\d+[-/:.]\d|[A-Z][a-z]{2}\W[\d ,]*\d\d")
+_DATE = re.compile(r"^\d{4}-\d\d$|\d[-/:.]\d+[-/:.]\d|[A-Z][a-z]{2}\W[\d ,]*\d\d")
 _TIME_OF_DAY = re.compile(r"\s*\d\d?:[\d:.,]+(?: ?[AP]M)?\s*")
 _SERIAL_DAYS = 30_000, 60_000
 """Spreadsheets count the years 1982 to 2064 so."""
@@ -121,7 +121,8 @@ def _time_column(frame: pd.DataFrame, units: dict[str, str | None], options: Opt
         return not is_time(name), name == "T", coarse, frame[name].dtype.kind != "f"
 
     named = [name for name in units if is_time(name, units[name]) and frame[name].notna().any()]
-    named = [name for name in named if name != "T" or units[name] or _rises(frame[name])]
+    if "T" in named and not units["T"] and ("t" in options.spacing or not _rises(frame["T"])):
+        named.remove("T")
     if named := named or [name for name in units if frame[name].dtype.kind in "mM"]:
         return min(named, key=doubts)
     if len(units) == 1 or "t" in options.spacing or _static_places(frame):
