@@ -4,14 +4,17 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
+import numpy as np
+
+from ..dec import Measurement
 from .result import Result
 
 _SINE = -(math.radians(1) ** 2) / 6
 """The cubic term of the sine of an angle in degrees, relative to the linear one."""
 
 
-def in_degrees_if_simpler(result: Result, retry: Callable[[Mapping[str, str]], Result]) -> Result:
-    """`retry` runs again with these units. Its result counts if a sine replaces the cubic."""
+def in_degrees_if_simpler(result: Result, retry: Callable[[Measurement], Result]) -> Result:
+    """`retry` runs again on other data. Its result counts if a sine replaces the cubic."""
     if len(result.data.axes) > 1 or not result.laws:
         return result
     equations = [{t.term: t.coefficient for t in e.terms} for e in result.laws[0].equations]
@@ -22,7 +25,11 @@ def in_degrees_if_simpler(result: Result, retry: Callable[[Mapping[str, str]], R
     ]
     if not names:
         return result
-    other = retry(dict.fromkeys(names, "deg"))
+    fields = tuple(
+        replace(f, values=np.radians(f.values), unit="rad") if f.name in names else f
+        for f in result.data.fields
+    )
+    other = retry(replace(result.data, fields=fields))
     terms = [t.term for law in other.laws[:1] for e in law.equations for t in e.terms]
     as_good = other.verdict in ("law", result.verdict)
     if not as_good or not all(f"sin({n})" in terms and f"{n}**3" not in terms for n in names):
