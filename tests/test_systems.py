@@ -52,6 +52,24 @@ def test_acoustics_on_a_staggered_grid(noise, share):
     assert result.laws[0]["wave speed"].value == pytest.approx(1.25, rel=share)
 
 
+def test_means_over_cells_and_intervals_give_the_exact_law():
+    grid, draw = (
+        xr.Dataset(coords={"x": steps(60, 1.0), "t": steps(70, 0.5)}),
+        np.random.default_rng(0),
+    )
+    u = v = 0
+    for k, phase, sign in zip(
+        draw.uniform(0.3, 1, 12), draw.uniform(0, 7, 12), [1, -1] * 6, strict=True
+    ):
+        wave = np.cos(k * (grid.x - sign * 1.2 * grid.t) + phase)
+        u, v = u + wave * np.sinc(k / 2 / np.pi), v + sign * wave * np.sinc(k * 0.3 / np.pi)
+    data, law = xr.Dataset({"u": u, "v": v}), "u_t = -a*v_x; v_t = -b*u_x"
+    result = tonti.fit(data, law, measured={"u": "cells", "v": "intervals"})
+    assert result.verdict == "law"
+    assert [each.value for each in result.laws[0].unknowns] == pytest.approx([1.2, 1.2], rel=1e-5)
+    assert tonti.fit(data, law).verdict == "approximate"
+
+
 def test_the_stock_acoustic_net_gives_both_constants():
     (law,) = tonti.fit(acoustics(0.2), "acoustics").laws
     assert (law["K"].value, law["rho"].value) == pytest.approx((1250, 800), rel=0.01)
