@@ -54,11 +54,11 @@ def residual_map(fit: Fit) -> np.ndarray:
         totals = weights.sum(axis=0)
         return relative @ weights / np.where(totals > 0, totals, np.nan)
     for centres, axis in list(zip(reading.centres(), observation.data.axes, strict=True))[kept]:
-        relative = np.moveaxis(_resampled(relative, centres, len(axis)), 0, -1)
+        relative = np.moveaxis(resampled(relative, centres, len(axis)), 0, -1)
     return relative
 
 
-def _resampled(values: np.ndarray, centres: np.ndarray, size: int) -> np.ndarray:
+def resampled(values: np.ndarray, centres: np.ndarray, size: int) -> np.ndarray:
     place = np.interp(np.arange(size), centres, np.arange(len(centres)))
     below = place.astype(int)
     above, share = (

@@ -1,0 +1,192 @@
+"""A law's columns around every node, with what noise adds to their products."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations_with_replacement
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..dec import Axis, InputError, Neighbourhood
+from ..dec.patches import Patch
+from ..dec.sites import LAPLACIAN
+from .nodes import MOST_PATCHES, Nodes, nodes_on
+from .scale import Scale
+from .snapshots import Key, Snapshots
+
+REPLICATES = 24
+STRIDE = 0.8
+"""Nodes this many spreads apart resolve all that their neighbourhoods pass."""
+DEGREE = 8
+_NOISE_SHARE = 0.03
+_WIDENING = 1.3
+_TRIAL_NODES = 256
+_PATCH_DEGREE = {1: 8, 2: 6, 3: 4}
+_WIDEST_PATCH = {1: 200, 2: 24, 3: 9}
+
+
+@dataclass(frozen=True, eq=False)
+class LocalDesign:
+    """What `Design` is to one set of coefficients, this is to a set at each node.
+
+    Nodes that are not `used` have no rows.
+    """
+
+    snapshots: Snapshots
+    nodes: Nodes
+    used: np.ndarray
+
+    @staticmethod
+    def of(snapshots: Snapshots, scale: Scale, stride: float = STRIDE) -> "LocalDesign":
+        nodes = nodes_on(snapshots.space, scale, stride)
+        return LocalDesign(snapshots, nodes, ~nodes.touching(~snapshots.valid))
+
+    @cached_property
+    def values(self) -> Tensor:
+        """By column, mode and node."""
+        snapshots, keys, mixing = self.snapshots, self.snapshots.keys, self.snapshots.mixing
+        values = torch.zeros(mixing.shape[1], snapshots.modes, len(self.nodes), dtype=torch.float64)
+        for part in {key.part for key in keys}:
+            rows = self.nodes.rows(snapshots.values[part], {k.along for k in keys if k.part == part})
+            for row, column in zip(*mixing.nonzero(), strict=True):
+                if keys[row].part == part:
+                    values[column].add_(rows[keys[row].along], alpha=mixing[row, column])
+        return values if self.used.all() else values.mul_(torch.from_numpy(self.used))
+
+    @cached_property
+    def gram(self) -> np.ndarray:
+        """By column, column and node."""
+        values = self.values
+        gram = np.empty((len(values), len(values), len(self.nodes)))
+        for a, b in combinations_with_replacement(range(len(values)), 2):
+            gram[a, b] = gram[b, a] = (values[a] * values[b]).sum(0).numpy()
+        return gram
+
+    @cached_property
+    def noise_gram(self) -> np.ndarray:
+        keys, mixing = self.snapshots.keys, self.snapshots.mixing
+        traces = np.einsum("ambm->ab", self.snapshots.noise)
+        gram = np.zeros((mixing.shape[1],) * 2 + (len(self.nodes),))
+        for a, b in combinations_with_replacement(range(len(keys)), 2):
+            weights = np.outer(mixing[a], mixing[b]) * traces[keys[a].part, keys[b].part]
+            weights = weights + weights.T if a != b else weights
+            gram += weights[..., None] * self.nodes.overlap(keys[a].along, keys[b].along)
+        return gram * self.used
+
+    def without(self, nodes: np.ndarray) -> "LocalDesign":
+        """The same design, less the rows of a mask of nodes."""
+        other, kept = replace(self, used=self.used & ~nodes), ~nodes
+        other.__dict__.update(
+            values=self.values * torch.from_numpy(kept),
+            gram=self.gram * kept,
+            noise_gram=self.noise_gram * kept,
+        )
+        return other
+
+    def chance_scores(self, coefficients: np.ndarray, columns: list[int]) -> np.ndarray:
+        """Draws of (some columns) · (the residual that noise alone leaves): (column, draw, node).
+
+        Pooling them gives the error of any pooled estimate. No formula for independent rows would:
+        the score's noise is a divergence, and cancels between neighbours.
+        """
+        snapshots, nodes = self.snapshots, self.nodes
+        parts, modes = snapshots.values.shape[:2]
+        noise = snapshots.noise.reshape(parts * modes, -1)
+        sizes = np.sqrt(np.diag(noise)) + 1e-300
+        variances, vectors = np.linalg.eigh(noise / np.outer(sizes, sizes))
+        kept = variances > 1e-3 * variances.max()
+        factor = (sizes[:, None] * vectors[:, kept] * np.sqrt(variances[kept])).reshape(parts, modes, -1)
+        rank, generator = factor.shape[2], torch.Generator().manual_seed(0)
+        shape = (rank + REPLICATES - 1, *snapshots.valid.shape)
+        white = torch.randn(shape, generator=generator).double()
+
+        weights = snapshots.mixing @ coefficients.reshape(len(coefficients), -1)
+        # Second derivatives along each axis of one part share their response to the noise.
+        groups: dict[tuple[int, bytes], list[int]] = {}
+        for row, key in enumerate(snapshots.keys):
+            groups.setdefault((key.part, snapshots.mixing[row].tobytes()), []).append(row)
+        rows = nodes.rows(white, {key.along for key in snapshots.keys})
+        scores = np.zeros((len(columns), REPLICATES, len(nodes)))
+        for (part, _), members in groups.items():
+            draws, unit = _single(sum(rows[snapshots.keys[row].along] for row in members))
+            response, gain = _single(torch.from_numpy(factor[part].T))
+            for score, column in zip(scores, columns, strict=True):
+                instruments, size = _single(self.values[column])
+                sums = _shifted_products(response @ instruments, draws)
+                score += sums.numpy() * (weights[members[0]] * unit * gain * size)
+        return scores
+
+
+def _single(values: Tensor) -> tuple[Tensor, float]:
+    """In single precision, whatever the unit."""
+    size = max(float(values.max()), -float(values.min()), 1e-300)
+    return (values / size).float(), size
+
+
+def _shifted_products(responses: Tensor, draws: Tensor) -> Tensor:
+    """Each shift pairs every response with another field of noise, so it is a fresh draw."""
+    sums, step = responses.new_empty(REPLICATES, responses.shape[1]), 1024
+    for start in range(0, responses.shape[1], step):
+        own, noise = (x[:, start : start + step].contiguous() for x in (responses, draws))
+        for shift in range(REPLICATES):
+            sums[shift, start : start + step] = (own * noise[shift : shift + len(own)]).sum(0)
+    return sums
+
+
+def order_in_space(key: Key) -> int:
+    return len(key.along) + key.along.count(LAPLACIAN)
+
+
+def scale_at(snapshots: Snapshots, like: Scale, spread: float, degree: int | None = None) -> Scale:
+    """Neighbourhoods of the same kind as `like`, equally long on each axis.
+
+    `spread` is in samples of the finest axis.
+    """
+    order = max(2, *map(order_in_space, snapshots.keys))
+    finest, scale = min(axis.step for axis in snapshots.space), []
+    for axis, shape in zip(snapshots.space, like, strict=True):
+        if isinstance(axis, Axis):
+            power = order + 2
+            window = round(spread * finest / axis.step * (2 * power + 3) ** 0.5 - 1) * 2 + 1
+            window = max(min(window, (axis.reach // 2 - 1) | 1), 1)
+            most = min(DEGREE + order - 2, (axis.reach // 2 + 1) // 2 * 2) if degree is None else degree
+            scale.append(Neighbourhood(window, order, power, most))
+        elif isinstance(shape, Patch):
+            window = max(round(2 * spread / Patch(1, shape.dimension, 0).spread - 1), order + 2)
+            shape = replace(shape, window=window)
+            most = _PATCH_DEGREE[shape.dimension] + order - 2 if degree is None else degree
+            scale.append(replace(shape, degree=min(shape.highest_degree, most) if shape.degree else 0))
+    return tuple(scale)
+
+
+def spreads_on(snapshots: Snapshots, like: Scale) -> list[float]:
+    """Ever wider spreads that give different neighbourhoods, from the narrowest that makes sense."""
+    space, shape = snapshots.space, like[-1]
+    least, most = 0.6, min(a.reach * a.step for a in space) / min(a.step for a in space) / 12
+    if isinstance(shape, Patch):
+        between = (len(space[0]) / MOST_PATCHES[shape.dimension]) ** (1 / shape.dimension)
+        least = max(0.85, 0.7 * between)
+        most = min(most, replace(shape, window=_WIDEST_PATCH[shape.dimension]).spread)
+    count = 1 + int(np.log(max(most / least, 1)) / np.log(_WIDENING))
+    spreads = least * _WIDENING ** np.arange(count)
+    return list({scale_at(snapshots, like, s): float(s) for s in spreads[::-1]}.values())[::-1]
+
+
+def quiet_spread(snapshots: Snapshots, like: Scale, column: int) -> float:
+    """The narrowest spread at which noise is a small part of a column, or nearly the least part."""
+    shares: dict[float, float] = {}
+    alone = snapshots.with_columns(snapshots.keys, snapshots.mixing[:, [column]])
+    for spread in spreads_on(snapshots, like):
+        scale = scale_at(snapshots, like, spread)
+        between = (snapshots.valid.size / _TRIAL_NODES) ** (1 / getattr(like[0], "dimension", len(like)))
+        design = LocalDesign.of(alone, scale, between / max(shape.spread for shape in scale))
+        if not design.used.any():
+            break
+        shares[spread] = design.noise_gram.sum() / max(design.gram.sum(), 1e-300)
+        if shares[spread] < _NOISE_SHARE or 1.5 * min(shares.values()) < shares[spread]:
+            break
+    if not shares:
+        raise InputError("no neighbourhood fits between the points that were left out")
+    enough = max(_NOISE_SHARE, 1.3 * min(shares.values()))
+    return next(spread for spread, share in shares.items() if share <= enough)

@@ -1,0 +1,174 @@
+"""Coefficients that vary in space: local fits at every scale, and the detail that is not noise."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from .local import LocalDesign, order_in_space
+from .snapshots import Snapshots
+
+_FINEST, _COARSEST = 0.8, 32
+_THRESHOLD = 2.0
+"""Detail is kept where its local power is this many times that of its noise."""
+_FAINT = 1e-6
+_MOST_DOUBT = 0.25
+
+
+class Level(NamedTuple):
+    """Coefficients by (unknown, node) when they are constant over `width` node spacings.
+
+    `draws`, by (unknown, draw, node), are what noise alone might add to them.
+    """
+
+    width: float
+    values: np.ndarray
+    draws: np.ndarray
+
+
+def pivot_of(snapshots: Snapshots) -> int:
+    """The column to solve the law for: its one column of highest order in space, or the lead.
+
+    Then u_tt = c²(x) lap(u) reads m(x) u_tt = lap(u). That is a balance with a varying 0-star,
+    which sharp edges do not break, and the column with most noise is not among the regressors.
+    """
+    orders = np.array([order_in_space(key) for key in snapshots.keys])
+    highest = (orders[:, None] * (snapshots.mixing != 0)).max(axis=0)
+    return int(highest.argmax()) if (highest == highest.max()).sum() == 1 else 0
+
+
+@dataclass(frozen=True, eq=False)
+class Medium:
+    """The law as (pivot column) + Σ unknown(x) · (other column) = 0.
+
+    `shift` is a known addition to the unknowns at each node.
+    """
+
+    design: LocalDesign
+    pivot: int
+    shift: np.ndarray | None = None
+
+    @cached_property
+    def others(self) -> list[int]:
+        return [j for j in range(len(self.design.gram)) if j != self.pivot]
+
+    def completed(self, unknowns: np.ndarray) -> np.ndarray:
+        """The coefficients of all columns."""
+        return np.insert(unknowns, self.pivot, 1.0, axis=0)
+
+    def power(self, unknowns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The squared residual at each node, and the part that noise explains."""
+        c = self.completed(unknowns)
+        left, noise = (
+            (c * (gram * c).sum(axis=1)).sum(axis=0).clip(0)
+            for gram in (self.design.gram, self.design.noise_gram)
+        )
+        return left, noise
+
+    @cached_property
+    def signal(self) -> np.ndarray:
+        """The power of the pivot column at each node, noise aside."""
+        return (self.design.gram - self.design.noise_gram)[self.pivot, self.pivot]
+
+    @cached_property
+    def widths(self) -> list[float]:
+        """Of pooling, from none to the coarsest."""
+        most = min(self.design.nodes.reach / 4, _COARSEST)
+        return [0.0, *(_FINEST * 2**n for n in range(6) if n < 2 or _FINEST * 2**n <= most)]
+
+    def pooled(self, values: np.ndarray, width: float) -> np.ndarray:
+        if np.isinf(width):
+            return values.mean(axis=-1, keepdims=True)
+        return self.design.nodes.pool(values, width)
+
+    @cached_property
+    def uniform(self) -> np.ndarray:
+        return self._solve(np.inf, np.zeros((len(self.others), 1)))[0]
+
+    def fit(self, width: float) -> np.ndarray:
+        """The unknowns that are best if they are constant over a width."""
+        return self._solution(width)[0]
+
+    def _solution(self, width: float) -> tuple[np.ndarray, np.ndarray]:
+        if width not in self._solutions:
+            self._solutions[width] = self._solve(width, self.uniform)
+        return self._solutions[width]
+
+    @cached_property
+    def _solutions(self) -> dict[float, tuple[np.ndarray, np.ndarray]]:
+        return {}
+
+    def _solve(self, width: float, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The unknowns, and their response to the pooled score, by (unknown, unknown, node)."""
+        gram, noise, block = self.design.gram, self.design.noise_gram, np.ix_(self.others, self.others)
+        c = self.completed(start if self.shift is None else start - self.shift)
+        score = self.pooled(((gram - noise)[self.others] * c).sum(axis=1), width)
+        own, noisy = self.pooled(np.stack([gram[block], noise[block]]), width)
+        response = _response(own, noisy, np.einsum("aan->a", gram[block]) / gram.shape[2])
+        return start - (response * score).sum(axis=1), response
+
+    @cached_property
+    def excess(self) -> np.ndarray:
+        """The local residual as a multiple of what white noise explains."""
+        left, noise = self.pooled(np.stack(self.power(self.fit(self.widths[1]))), self.widths[2])
+        typical = left.sum() / max(noise.sum(), 1e-300)
+        return (left / (noise + 1e-300)).clip(min(typical, 1) / 2)
+
+    @cached_property
+    def levels(self) -> list[Level]:
+        """The fits at each width, and last the uniform one."""
+        smooth = self.completed(self.fit(self.widths[2]))
+        scores = self.design.chance_scores(smooth, self.others) * np.sqrt(self.excess)
+        levels = []
+        for width in (*self.widths, np.inf):
+            values, response = self._solution(width)
+            draws = np.einsum("abn,bkn->akn", response, self.pooled(scores, width))
+            levels.append(Level(width, values, draws))
+        return levels
+
+    @cached_property
+    def estimate(self) -> tuple[np.ndarray, np.ndarray]:
+        """The unknowns, and draws of their error.
+
+        From coarse to fine, each level's detail is kept where it stands above its own noise. So
+        a uniform part is averaged widely while an edge stays as sharp as the noise allows.
+        """
+        *finer, coarse = self.levels
+        values, draws = coarse.values, coarse.draws
+        for level, wider in zip(finer[::-1], (*self.widths[1:], np.inf)[::-1], strict=True):
+            detail, chance = level.values - coarse.values, level.draws - coarse.draws
+            variance = np.einsum("akn,akn->an", chance, chance) / chance.shape[1] + 1e-300
+            ratio = self._mean(detail**2 / variance, wider)
+            gain = (1 - _THRESHOLD / (ratio + 1e-300)).clip(0)
+            values, coarse = values + gain * detail, level
+            draws = draws + np.sqrt(gain)[:, None] * chance
+        return values, draws
+
+    def _mean(self, values: np.ndarray, width: float) -> np.ndarray:
+        used = self.design.used
+        return self.pooled(values * used, width) / (self.pooled(1.0 * used, width) + 1e-300)
+
+    @cached_property
+    def informed(self) -> np.ndarray:
+        """The nodes at which the field is strong enough to tell the law's main coefficient."""
+        level = self.levels[2]
+        main = int((self.uniform[:, 0] ** 2 * np.einsum("aan->a", self.design.gram)[self.others]).argmax())
+        column = self.others[main]
+        powers = np.stack([gram[column, column] for gram in (self.design.gram, self.design.noise_gram)])
+        total, noise = self.pooled(powers, level.width)
+        doubt = level.draws[main].std(axis=0)
+        loud = total > 2 * noise + _FAINT * np.quantile(total, 0.99)
+        return self.design.used & loud & (doubt < _MOST_DOUBT * abs(self.uniform[main]))
+
+
+def _response(gram: np.ndarray, noise: np.ndarray, typical: np.ndarray) -> np.ndarray:
+    """(gram - noise)⁻¹ at each node, by a series that stays finite where noise is all."""
+    sizes = np.sqrt(np.outer(typical, typical))[..., None] + 1e-300
+    raised = gram / sizes + 1e-3 * _FAINT * np.eye(len(gram))[..., None]
+    first = 1 / raised if len(gram) == 1 else np.linalg.inv(raised.T).T
+    step, series = np.einsum("abn,bcn->acn", first, noise / sizes), first
+    step /= np.einsum("aan->n", step).clip(1)
+    for _ in range(4):
+        series = first + np.einsum("abn,bcn->acn", step, series)
+    return series / sizes

@@ -1,0 +1,196 @@
+"""A record reduced to a few fields in space: its balance in time, under the test functions that
+carry its signal. Waves need a few dozen of them, diffusion a few, and one frequency two."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import comb, gcd, prod
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..dec import Axis, Stencils
+from ..dec.sites import Sites
+from ..dec.underfit import cloud_differences, high_differences
+from .banded import Banded
+from .design import as_matrix
+from .functions import Monomial
+from .observation import Observation
+from .terms import Column, linear_term
+
+Space = tuple[Axis | Sites, ...]
+
+_BLOCK_SAMPLES = 1_000_000
+_SAMPLE_POINTS = 3000
+_SEGMENT_ROWS = 256
+_MOST_MODES, _LEAST_MODES, _MOST_ENTRIES = 128, 24, 20_000_000
+_FAINTEST = 1e-5
+_ABOVE_NOISE = 0.3
+_DIFFERENCE_ORDER, _CLOUD_DEGREE = 10, 4
+_ROUNDING = 1e-16
+
+
+class Key(NamedTuple):
+    """One of the snapshots' parts, differentiated `along` directions of space."""
+
+    part: int
+    along: str
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshots:
+    """`values[part, mode]` is a field in space. A part is a function of the measured fields,
+    differentiated in time; a mode is a test function in time.
+
+    `mixing[i, j]` is the weight of `keys[i]` in column j of the law. `valid` marks measured points.
+    """
+
+    space: Space
+    values: Tensor
+    keys: list[Key]
+    mixing: np.ndarray
+    valid: np.ndarray
+
+    @staticmethod
+    def of(
+        observation: Observation, columns: Sequence[Column], time: Stencils, valid: np.ndarray
+    ) -> "Snapshots":
+        """The modes are the principal combinations of the rows in `time`."""
+        data = observation.data
+        terms, mixing = as_matrix([observation.terms_of(column) for column in columns])
+        kinds = [(term.function, data.axes[0].layer(term.along)) for term in terms]
+        parts = list(dict.fromkeys(kinds))
+        keys = [
+            Key(parts.index(kind), term.along.replace("t", ""))
+            for kind, term in zip(kinds, terms, strict=True)
+        ]
+        sources = {function: _source(observation, function) for function, _ in parts}
+        lead, layer = parts[keys[int(np.flatnonzero(mixing[:, 0])[0])].part]
+        modes = _principal(sources[lead][0], time, layer, data.axes[1:], valid)
+        values = torch.empty(len(parts), len(modes), valid.size, dtype=torch.float64)
+        for index, (function, layer) in enumerate(parts):
+            _project(modes @ time.matrix(layer), *sources[function], values[index])
+        return Snapshots(data.axes[1:], values.view(*values.shape[:2], *valid.shape), keys, mixing, valid)
+
+    @property
+    def modes(self) -> int:
+        return self.values.shape[1]
+
+    @cached_property
+    def noise(self) -> np.ndarray:
+        """The covariance, by (part, mode, part, mode), of what is unrelated between neighbours.
+
+        It is measured in space, so noise may have any colour in time.
+        """
+        stacked = self.values.flatten(0, 1).numpy()
+        rough = roughness(stacked, self.space, self.valid)
+        covariance = rough @ rough.T / max(rough.shape[1], 1)
+        covariance += np.diag(_ROUNDING * self.power.ravel())
+        return covariance.reshape(self.values.shape[:2] * 2)
+
+    @cached_property
+    def power(self) -> np.ndarray:
+        """The mean square, by part and mode."""
+        return self.values.flatten(2)[..., :: _thinning(self.valid.size)].square().mean(2).numpy()
+
+    def with_columns(self, keys: Sequence[Key], mixing: np.ndarray) -> "Snapshots":
+        """Other columns of the same parts."""
+        other = replace(self, keys=list(keys), mixing=mixing)
+        other.__dict__.update(noise=self.noise, power=self.power)
+        return other
+
+
+def _source(observation: Observation, function: Monomial) -> tuple[np.ndarray, float]:
+    """A function's values by time and space, and what is still to be subtracted from them."""
+    if not function:
+        return np.broadcast_to(1.0, observation.data.shape), 0.0
+    for field in observation.data.fields:
+        (own,) = (t for t in observation.terms_of({linear_term(field.name): 1.0}) if t.function)
+        if own.function == function:
+            return field.values, observation.centres[field.name]
+    return observation.link(function).numpy(), 0.0
+
+
+def _project(tests: np.ndarray, values: np.ndarray, centre: float, into: Tensor) -> None:
+    """Apply test functions in time, a few lines of space at a time."""
+    matrix, line = torch.from_numpy(np.ascontiguousarray(tests)), prod(values.shape[2:])
+    step = max(1, _BLOCK_SAMPLES // (len(values) * line))
+    for start in range(0, values.shape[1], step):
+        block = np.subtract(values[:, start : start + step], centre, dtype=float, order="C")
+        into[:, start * line : (start + step) * line] = matrix @ torch.from_numpy(block).flatten(1)
+
+
+def _principal(
+    values: np.ndarray, time: Stencils, layer: int, space: Space, valid: np.ndarray
+) -> np.ndarray:
+    """Combinations of rows, (modes, rows), weighted by how far they stand above the noise."""
+    points = np.flatnonzero(valid)
+    points = points[:: _thinning(len(points))]
+    rows = Banded(time)
+    smooth, rough = (
+        rows.apply(torch.from_numpy(np.ascontiguousarray(lines, float)), layer, 0).numpy()
+        for lines in (values[:, *np.unravel_index(points, valid.shape)], roughness(values, space, valid))
+    )
+    edges = np.linspace(0, len(time), 2 + len(time) // _SEGMENT_ROWS).astype(int)
+    found = []
+    for part in map(slice, edges, edges[1:]):
+        total, noise = (x[part] @ x[part].T / max(x.shape[1], 1) for x in (smooth, rough))
+        signals, vectors = np.linalg.eigh(total - noise)
+        noises = ((noise @ vectors) * vectors).sum(axis=0)
+        found += [(s, n, part, v) for s, n, v in zip(signals, noises, vectors.T, strict=True)]
+    found.sort(key=lambda mode: -mode[0])
+    least = _FAINTEST * found[0][0]
+    kept = [mode for mode in found if mode[0] > max(least, _ABOVE_NOISE * mode[1])] or found[:1]
+    kept = kept[: int(np.clip(_MOST_ENTRIES // valid.size, _LEAST_MODES, _MOST_MODES))]
+    modes = np.zeros((len(kept), len(time)))
+    for mode, (signal, noise, part, vector) in zip(modes, kept, strict=True):
+        mode[part] = vector * (np.sqrt(signal / (signal + noise)) if signal > 0 else 1)
+    return modes
+
+
+def _thinning(size: int) -> int:
+    """A step through the points that falls on no regular line of a grid."""
+    step = max(1, size // _SAMPLE_POINTS)
+    return next(n for n in range(step, step + size + 1) if gcd(n, size) == 1)
+
+
+def roughness(values: np.ndarray, space: Space, valid: np.ndarray) -> np.ndarray:
+    """Differences in space, of unit norm, that no resolved signal survives: (fields, samples)."""
+    draw, trials = np.random.default_rng(0), []
+    for index, axis in enumerate(space):
+        if isinstance(axis, Sites):
+            members, rows = _clouds(axis, draw)
+        else:
+            members, rows = _lines(axis, index, valid.shape, draw)
+        kept = valid.ravel()[members].all(axis=1)
+        near = values[:, *np.unravel_index(members[kept], valid.shape)].astype(float)
+        near -= near[..., :1]
+        rough = np.einsum("fcp,cdp->fcd", near, rows[kept], optimize=True).reshape(len(values), -1)
+        # Sources and sharp edges are rough too.
+        power = np.square(rough).sum(axis=0)
+        if len(power):
+            trials.append(rough[:, power <= 10 * np.quantile(power, 0.9)])
+    return min(trials, key=lambda rough: np.square(rough).mean(), default=np.zeros((len(values), 0)))
+
+
+def _lines(
+    axis: Axis, index: int, shape: tuple[int, ...], draw: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    stencils = high_differences(axis, min(_DIFFERENCE_ORDER, axis.reach - 1))
+    counts = [*shape[:index], len(stencils), *shape[index + 1 :]]
+    chosen = np.sort(draw.choice(prod(counts), min(prod(counts), _SAMPLE_POINTS // 2), False))
+    places = [place[:, None] for place in np.unravel_index(chosen, counts)]
+    rows = places[index][:, 0]
+    places[index] = stencils.columns[rows]
+    return np.ravel_multi_index(places, shape), stencils.entries(0)[rows, None]
+
+
+def _clouds(sites: Sites, draw: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    dimension = sites.points.shape[1]
+    degree = max(q for q in range(_CLOUD_DEGREE + 1) if not q or 2 * comb(q + dimension, q) <= len(sites))
+    size = 2 * comb(degree + dimension, degree)
+    centres = draw.choice(len(sites), min(len(sites), _SAMPLE_POINTS // size), False)
+    members = np.asarray(sites.tree.query(sites.points[centres], size)[1])
+    return members, cloud_differences(sites.points[members], degree)
