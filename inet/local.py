@@ -74,6 +74,11 @@ class LocalDesign:
             gram += weights[..., None] * self.nodes.overlap(keys[a].along, keys[b].along)
         return gram * self.used
 
+    @property
+    def correlation(self) -> float:
+        """How many nodes count as one independent row."""
+        return max(1.0, np.sqrt(2 * np.pi) * self.nodes.spread) ** self.nodes.dimension
+
     def without(self, nodes: np.ndarray) -> "LocalDesign":
         """The same design, less the rows of a mask of nodes."""
         other, kept = replace(self, used=self.used & ~nodes), ~nodes
@@ -82,6 +87,23 @@ class LocalDesign:
             gram=self.gram * kept,
             noise_gram=self.noise_gram * kept,
         )
+        return other
+
+    def with_added(self, column: int, wider: "LocalDesign", weights: np.ndarray) -> "LocalDesign":
+        """The design with a mixture, by (column, node), added to one column.
+
+        The mixture is of the columns that a `wider` design has after these.
+        """
+        count, other = len(self.values), replace(self)
+        change = np.repeat(np.eye(count, len(wider.values))[..., None], len(self.nodes), 2)
+        change[column, count:] = weights
+        values = self.values.clone()
+        values[column] += (wider.values[count:] * torch.from_numpy(weights)[:, None]).sum(0)
+        gram, noise = (
+            np.einsum("abn,bcn,dcn->adn", change, each, change)
+            for each in (wider.gram, wider.noise_gram)
+        )
+        other.__dict__.update(values=values, gram=gram, noise_gram=noise)
         return other
 
     def chance_scores(self, coefficients: np.ndarray, columns: list[int]) -> np.ndarray:

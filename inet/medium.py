@@ -10,8 +10,9 @@ from .local import LocalDesign, order_in_space
 from .snapshots import Snapshots
 
 _FINEST, _COARSEST = 0.8, 32
-_THRESHOLD = 2.0
+_THRESHOLD = 2.5
 """Detail is kept where its local power is this many times that of its noise."""
+_CHANCE_ROUGHNESS = 1.3
 _FAINT = 1e-6
 _MOST_DOUBT = 0.25
 
@@ -40,14 +41,10 @@ def pivot_of(snapshots: Snapshots) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Medium:
-    """The law as (pivot column) + Σ unknown(x) · (other column) = 0.
-
-    `shift` is a known addition to the unknowns at each node.
-    """
+    """The law as (pivot column) + Σ unknown(x) · (other column) = 0."""
 
     design: LocalDesign
     pivot: int
-    shift: np.ndarray | None = None
 
     @cached_property
     def others(self) -> list[int]:
@@ -84,7 +81,7 @@ class Medium:
 
     @cached_property
     def uniform(self) -> np.ndarray:
-        return self._solve(np.inf, np.zeros((len(self.others), 1)))[0]
+        return self.solve(np.inf, np.zeros((len(self.others), 1)))[0]
 
     def fit(self, width: float) -> np.ndarray:
         """The unknowns that are best if they are constant over a width."""
@@ -92,17 +89,17 @@ class Medium:
 
     def _solution(self, width: float) -> tuple[np.ndarray, np.ndarray]:
         if width not in self._solutions:
-            self._solutions[width] = self._solve(width, self.uniform)
+            self._solutions[width] = self.solve(width, self.uniform)
         return self._solutions[width]
 
     @cached_property
     def _solutions(self) -> dict[float, tuple[np.ndarray, np.ndarray]]:
         return {}
 
-    def _solve(self, width: float, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def solve(self, width: float, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The unknowns, and their response to the pooled score, by (unknown, unknown, node)."""
         gram, noise, block = self.design.gram, self.design.noise_gram, np.ix_(self.others, self.others)
-        c = self.completed(start if self.shift is None else start - self.shift)
+        c = self.completed(start)
         score = self.pooled(((gram - noise)[self.others] * c).sum(axis=1), width)
         own, noisy = self.pooled(np.stack([gram[block], noise[block]]), width)
         response = _response(own, noisy, np.einsum("aan->a", gram[block]) / gram.shape[2])
@@ -116,16 +113,42 @@ class Medium:
         return (left / (noise + 1e-300)).clip(min(typical, 1) / 2)
 
     @cached_property
+    def scores(self) -> np.ndarray:
+        """Draws of the score that noise alone gives, by (unknown, draw, node)."""
+        smooth = self.completed(self.fit(self.widths[2]))
+        return self.design.chance_scores(smooth, self.others) * np.sqrt(self.excess)
+
+    @cached_property
     def levels(self) -> list[Level]:
         """The fits at each width, and last the uniform one."""
-        smooth = self.completed(self.fit(self.widths[2]))
-        scores = self.design.chance_scores(smooth, self.others) * np.sqrt(self.excess)
+        scores = self.scores * np.sqrt(self._coherence(self.scores))
         levels = []
         for width in (*self.widths, np.inf):
             values, response = self._solution(width)
             draws = np.einsum("abn,bkn->akn", response, self.pooled(scores, width))
             levels.append(Level(width, values, draws))
         return levels
+
+    def _coherence(self, scores: np.ndarray) -> np.ndarray:
+        """How much rougher the finest fit is than these draws of its noise.
+
+        An error that a point keeps throughout, in its gain or its timing, adds up over the modes.
+        """
+        values, response = self._solution(0.0)
+        rough = np.r_[values[:1], np.einsum("bn,bkn->kn", response[0], scores[:, :4])]
+        for _ in range(3):
+            rough = rough - self.mean(rough, self.widths[1])
+        # Logarithms, so that an edge's few large values count for little.
+        logs = np.log(np.square(rough) + 1e-300)
+        ratio = np.exp(self.mean(logs[0] - logs[1:].mean(axis=0), 8 * _FINEST))
+        return (ratio / _CHANCE_ROUGHNESS).clip(1)
+
+    @cached_property
+    def misfit(self) -> float:
+        """The typical share of the pivot that local fits leave, noise aside."""
+        powers = np.stack([*self.power(self.fit(self.widths[1])), self.signal.clip(0)])
+        left, noise, signal = self.pooled(powers, self.widths[2])[:, self.informed]
+        return max(float(np.median((left - noise) / (signal + 1e-300))), 0) if len(left) else 1.0
 
     @cached_property
     def estimate(self) -> tuple[np.ndarray, np.ndarray]:
@@ -139,13 +162,14 @@ class Medium:
         for level, wider in zip(finer[::-1], (*self.widths[1:], np.inf)[::-1], strict=True):
             detail, chance = level.values - coarse.values, level.draws - coarse.draws
             variance = np.einsum("akn,akn->an", chance, chance) / chance.shape[1] + 1e-300
-            ratio = self._mean(detail**2 / variance, wider)
-            gain = (1 - _THRESHOLD / (ratio + 1e-300)).clip(0)
+            ratio = self.mean(detail**2 / variance, 2 * wider)
+            gain = 1 - (_THRESHOLD / ratio.clip(_THRESHOLD)) ** 2
             values, coarse = values + gain * detail, level
             draws = draws + np.sqrt(gain)[:, None] * chance
         return values, draws
 
-    def _mean(self, values: np.ndarray, width: float) -> np.ndarray:
+    def mean(self, values: np.ndarray, width: float) -> np.ndarray:
+        """The local mean over the nodes in use."""
         used = self.design.used
         return self.pooled(values * used, width) / (self.pooled(1.0 * used, width) + 1e-300)
 

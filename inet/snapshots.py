@@ -29,6 +29,7 @@ _MOST_MODES, _LEAST_MODES, _MOST_ENTRIES = 128, 24, 20_000_000
 _FAINTEST = 1e-5
 _ABOVE_NOISE = 0.3
 _DIFFERENCE_ORDER, _CLOUD_DEGREE = 10, 4
+_RUNS, _TRIAL_RUNS, _RUN_ROWS = 500, 50, 4
 _ROUNDING = 1e-16
 
 
@@ -157,34 +158,47 @@ def _thinning(size: int) -> int:
 
 
 def roughness(values: np.ndarray, space: Space, valid: np.ndarray) -> np.ndarray:
-    """Differences in space, of unit norm, that no resolved signal survives: (fields, samples)."""
-    draw, trials = np.random.default_rng(0), []
+    """Differences in space, of unit norm, that no resolved signal survives: (fields, samples).
+
+    They are taken along the axis on which they are smallest.
+    """
+    draw, choices = np.random.default_rng(0), []
     for index, axis in enumerate(space):
-        if isinstance(axis, Sites):
-            members, rows = _clouds(axis, draw)
-        else:
-            members, rows = _lines(axis, index, valid.shape, draw)
-        kept = valid.ravel()[members].all(axis=1)
-        near = values[:, *np.unravel_index(members[kept], valid.shape)].astype(float)
-        near -= near[..., :1]
-        rough = np.einsum("fcp,cdp->fcd", near, rows[kept], optimize=True).reshape(len(values), -1)
+        members, rows = (
+            _clouds(axis, draw) if isinstance(axis, Sites) else _runs(axis, index, valid.shape, draw)
+        )
+        if (kept := valid.ravel()[members].all(axis=1)).any():
+            choices.append((members[kept], rows[kept]))
+
+    def differences(members: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        near = np.moveaxis(values, 0, -1)[np.unravel_index(members, valid.shape)]
+        rough = (rows @ near).reshape(-1, len(values))
         # Sources and sharp edges are rough too.
-        power = np.square(rough).sum(axis=0)
-        if len(power):
-            trials.append(rough[:, power <= 10 * np.quantile(power, 0.9)])
-    return min(trials, key=lambda rough: np.square(rough).mean(), default=np.zeros((len(values), 0)))
+        power = np.einsum("sf,sf->s", rough, rough)
+        return rough[power <= 10 * np.quantile(power, 0.9)].T
+
+    if not choices:
+        return np.zeros((len(values), 0))
+    sizes = [np.square(differences(m[:_TRIAL_RUNS], r[:_TRIAL_RUNS])).mean() for m, r in choices]
+    return differences(*choices[int(np.argmin(sizes))])
 
 
-def _lines(
+def _runs(
     axis: Axis, index: int, shape: tuple[int, ...], draw: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
+    """Short runs of points along one axis, and orthonormal high differences on each."""
     stencils = high_differences(axis, min(_DIFFERENCE_ORDER, axis.reach - 1))
-    counts = [*shape[:index], len(stencils), *shape[index + 1 :]]
-    chosen = np.sort(draw.choice(prod(counts), min(prod(counts), _SAMPLE_POINTS // 2), False))
+    count = min(_RUN_ROWS, axis.reach - stencils.width + 1)
+    starts = stencils.starts
+    firsts = np.flatnonzero(starts[count - 1 :] - starts[: len(starts) - count + 1] == count - 1)
+    counts = [*shape[:index], len(firsts), *shape[index + 1 :]]
+    chosen = draw.choice(prod(counts), min(prod(counts), _RUNS), replace=False)
     places = [place[:, None] for place in np.unravel_index(chosen, counts)]
-    rows = places[index][:, 0]
-    places[index] = stencils.columns[rows]
-    return np.ravel_multi_index(places, shape), stencils.entries(0)[rows, None]
+    first, rows = firsts[places[index][:, 0]], np.zeros((len(chosen), count, stencils.width + count - 1))
+    for shift in range(count):
+        rows[:, shift, shift : shift + stencils.width] = stencils.entries(0)[first + shift]
+    places[index] = starts[first, None] + np.arange(rows.shape[2])
+    return np.ravel_multi_index(places, shape), np.linalg.qr(rows.mT)[0].mT
 
 
 def _clouds(sites: Sites, draw: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
