@@ -65,9 +65,9 @@ def least_contrast(medium: Medium) -> float:
     return max(_LEAST_CONTRAST, _MIXTURE_DRIFT * medium.misfit**0.5)
 
 
-def deviation(medium: Medium, level: Level) -> np.ndarray:
-    """The standard error of the first unknown, steadied by its neighbours' but never lowered."""
-    logs = np.log(np.square(level.draws[0]).mean(axis=0) + 1e-300)
+def deviation(medium: Medium, level: Level, unknown: int = 0) -> np.ndarray:
+    """The standard error of an unknown, steadied by its neighbours' but never lowered."""
+    logs = np.log(np.square(level.draws[unknown]).mean(axis=0) + 1e-300)
     return np.exp(np.maximum(logs, medium.mean(logs, max(2 * level.width, medium.widths[2]))) / 2)
 
 
@@ -107,7 +107,7 @@ def _add(nodes: Nodes, flaws: list[Flaw], new: Flaw, peak: _Peak, top: int) -> N
         if gap < 3 * blur:
             both = flaw.nodes | new.nodes
             position = nodes.positions[both].mean(axis=0)
-            flaws[index] = replace(flaw, position=position, size=_size(nodes, both), nodes=both)
+            flaws[index] = replace(flaw, position=position, size=size_of(nodes, both), nodes=both)
             return
     flaws.append(new)
 
@@ -116,10 +116,11 @@ def _flaw(nodes: Nodes, inside: np.ndarray, heights: np.ndarray, ratios: np.ndar
     weights = heights[inside]
     position = weights @ nodes.positions[inside] / weights.sum()
     ratio = float(np.median(ratios[inside][weights >= np.median(weights)]))
-    return Flaw(position, _size(nodes, inside), ratio, float(peak.significance), peak.evidence, inside)
+    return Flaw(position, size_of(nodes, inside), ratio, float(peak.significance), peak.evidence, inside)
 
 
-def _size(nodes: Nodes, inside: np.ndarray) -> float:
+def size_of(nodes: Nodes, inside: np.ndarray) -> float:
+    """The diameter of a ball as large as a mask of nodes."""
     n = nodes.dimension
     return float(2 * ((nodes.spacings[inside] ** n).sum() * gamma(n / 2 + 1)) ** (1 / n) / np.pi**0.5)
 

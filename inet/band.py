@@ -1,0 +1,110 @@
+"""Neighbourhoods in time that pass one band of frequencies.
+
+The data is not filtered. Rows are summed under a tone burst, so a law that holds still holds,
+linear or not, and the rows' noise is still known.
+"""
+
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from ..dec import Axis, InputError, Measurement, Neighbourhood, Stencils
+from ..dec.patches import Patch
+from ..dec.sites import Sites
+from ..dec.stencils import window_starts
+from .noise import estimate_noise, sample_lines
+from .scale import Choices
+from .spectrum import signal_band
+
+Band = tuple[float, float]
+"""The lowest and highest angular frequency."""
+
+_BEATS = 3
+"""A burst lasts this many periods of the band's width, if half of the record allows."""
+_SHORT = 3
+
+
+@dataclass(frozen=True)
+class Burst(Neighbourhood):
+    """`band` is in radians a sample."""
+
+    band: Band = 0.0, np.pi
+
+    @property
+    def _short(self) -> Neighbourhood:
+        shared = {each.name: getattr(self, each.name) for each in fields(Neighbourhood)}
+        return Neighbourhood(**shared | {"window": _SHORT})
+
+    @property
+    def width(self) -> int:
+        return self.window + self._short.width - _SHORT
+
+    @property
+    def spread(self) -> float:
+        """That of plain weights which pass as wide a band, and so need as many rows."""
+        return max(2 / (self.band[1] - self.band[0] + 2 * np.pi / self.window), 1)
+
+    def rows(self, axis: Axis, stride: float, degree_change: int = 0) -> Stencils:
+        short, starts = self._short.rows(axis, 1, degree_change), window_starts(axis, self.width, int(stride))
+        members = np.searchsorted(short.starts, starts[:1] if axis.even else starts)[:, None]
+        members = members + np.arange(self.width - short.width + 1)
+        times = axis.points[short.starts[members] + short.width // 2] / axis.step
+        lags = times - (times[:, :1] + times[:, -1:]) / 2
+        low, high = (edge * np.sinc(edge * lags / np.pi) / np.pi for edge in self.band)
+        taper = np.cos(np.pi / 2 * lags / (lags[:, -1:] + 1)) ** 2
+        weights = (high - low) * taper * np.gradient(times, axis=1)
+        patterns = np.zeros((len(short.patterns), len(members), self.width))
+        for shift, (rows, weight) in enumerate(zip(members.T, weights.T, strict=True)):
+            patterns[..., shift : shift + short.width] += short.patterns[:, short.kinds[rows]] * weight[:, None]
+        return Stencils(len(axis), starts, patterns, np.arange(len(starts)) % len(members))
+
+
+@dataclass(frozen=True)
+class InBand(Choices):
+    """Choices with bursts in time. `zoom` suits the neighbourhoods in space to the band's waves."""
+
+    band: Band = 0.0, np.inf
+    zoom: float = 1.0
+
+    def neighbourhood(
+        self, axis: Axis | Sites, order: int, spread: float, factor: float, alone: bool
+    ) -> Neighbourhood | Patch:
+        in_time = axis.name == "t"
+        shape = super().neighbourhood(axis, order, spread * (1 if in_time else self.zoom), factor, alone)
+        if not (in_time and isinstance(shape, Neighbourhood)):
+            return shape
+        low, high = (min(edge * axis.step, np.pi) for edge in self.band)
+        longest = min(_BEATS * 2 * np.pi / (high - low), axis.reach / 2)
+        window = self.window_on(axis) or int(longest) | 1
+        own = {each.name: getattr(shape, each.name) for each in fields(Neighbourhood)}
+        burst = Burst(**own | {"window": max(window, _SHORT + 2)}, band=(low, high))
+        if burst.width > axis.reach:
+            raise InputError(f"a record of {axis.reach} samples is too short for this band")
+        return burst
+
+
+def typical_frequency(data: Measurement) -> float:
+    """The median angular frequency of the first field's changes."""
+    time, lines = data.lines[0], np.nan_to_num(sample_lines(data.fields[0].values, 0, 100_000))
+    return signal_band(lines, (time,), 0, estimate_noise(lines, (time,))).slope / time.step
+
+
+def in_band(choices: Choices, data: Measurement, band: Band) -> InBand:
+    time, (low, high) = data.lines[0], band
+    if choices.form != "integral":
+        raise InputError("a band needs the integral form, whose neighbourhoods have a duration")
+    if low * time.step >= np.pi:
+        raise InputError(
+            f"the band lies above {0.5 / time.step:.4g}, the highest frequency that the sampling holds"
+        )
+    high = min(high, np.pi / time.step)
+    if (high - low) * time.step * time.reach < 2 * np.pi:
+        raise InputError(
+            f"the record resolves no band narrower than {1 / (time.step * time.reach):.3g} "
+            "cycles per unit of time"
+        )
+    typical = typical_frequency(data)
+    zoom = float(np.clip(typical / np.clip(typical, low, high), 0.25, 1.5))
+    own = {each.name: getattr(choices, each.name) for each in fields(Choices)}
+    # A little of a large offset would get through the burst.
+    return replace(InBand(**own, band=(low, high), zoom=zoom), changes_only=int(low > 0))

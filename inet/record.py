@@ -1,0 +1,105 @@
+"""What maps are made from: a fitted record in time, or one complex field at a single frequency."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+import torch
+
+from ..dec import InputError, Measurement, Neighbourhood, Stencils
+from ..dec.patches import Patch
+from .design import as_matrix
+from .fit import Fit
+from .observation import Observation
+from .scale import Scale, strides_for
+from .snapshots import Key, Snapshots
+from .terms import Column, folded
+
+_SPARED = 0.02
+
+
+class Record(Protocol):
+    @property
+    def data(self) -> Measurement: ...
+
+    @property
+    def like(self) -> Scale:
+        """The kind of neighbourhood to use in space."""
+        ...
+
+    def snapshots(self, columns: Sequence[Column]) -> Snapshots: ...
+
+
+@dataclass(frozen=True, eq=False)
+class InTime:
+    """Its rows in time have the neighbourhood `duration`, and read only the `allowed` instants."""
+
+    observation: Observation
+    duration: Neighbourhood
+    like: Scale
+    allowed: np.ndarray | bool = True
+
+    @staticmethod
+    def of(fit: Fit, observation: Observation) -> "InTime":
+        """All of a measurement, at the scale of a fit to it or to a sample of it."""
+        time, *space = fit.design.reading.scale
+        assert isinstance(time, Neighbourhood)
+        return InTime(observation, time, tuple(space))
+
+    @property
+    def data(self) -> Measurement:
+        return self.observation.data
+
+    @cached_property
+    def _measured(self) -> tuple[np.ndarray, np.ndarray]:
+        """Instants and points, such that every pair of them was measured."""
+        shape = self.data.shape
+        missing = getattr(self.data, "unmeasured", None)
+        if missing is None:
+            return np.ones(shape[0], bool), np.ones(shape[1:], bool)
+        missing = np.broadcast_to(missing, (len(missing), *shape[1:]))
+        ever = ~missing.all(axis=0)
+        instants = missing[:, ever].mean(axis=1) < 0.5
+        points = missing[instants].mean(axis=0) <= _SPARED if instants.any() else ~ever & ever
+        return np.broadcast_to(instants, shape[:1]), points
+
+    @cached_property
+    def rows(self) -> Stencils | None:
+        """None if no neighbourhood fits."""
+        time = self.data.lines[0]
+        if self.duration.width > time.reach:
+            return None
+        rows = self.duration.rows(time, strides_for((self.duration, *self.like))[0])
+        kept = (self._measured[0] & self.allowed)[rows.columns].all(axis=1)
+        return replace(rows, starts=rows.starts[kept], kinds=rows.kinds[kept]) if kept.any() else None
+
+    def snapshots(self, columns: Sequence[Column]) -> Snapshots:
+        if self.rows is None or not self._measured[1].any():
+            raise InputError("too little was measured to make a map")
+        return Snapshots.of(self.observation, columns, self.rows, self._measured[1])
+
+
+@dataclass(frozen=True, eq=False)
+class AtOneFrequency:
+    """The complex amplitude of one field that varies as exp(it), for linear laws."""
+
+    data: Measurement
+
+    @property
+    def like(self) -> Scale:
+        if sites := self.data.sites:
+            flat = sites.flat
+            return (Patch(9, sites.mesh.dimension, int(flat), "lumped" if flat else "blended"),)
+        return tuple(Neighbourhood(1, 2, 4, 2) for _ in self.data.axes[1:])
+
+    def snapshots(self, columns: Sequence[Column]) -> Snapshots:
+        (field,), data = self.data.fields, self.data
+        terms, mixing = as_matrix([folded(c, data.space) if data.sites else c for c in columns])
+        orders = [term.along.count("t") for term in terms]
+        parts, valid = sorted(set(orders)), np.isfinite(field.values[0])
+        amplitudes = np.array([1j**n * np.where(valid, field.values[0], 0) for n in parts])
+        halves = [amplitudes.real, amplitudes.imag]
+        keys = [Key(parts.index(n), t.along.replace("t", "")) for n, t in zip(orders, terms, strict=True)]
+        return Snapshots(data.axes[1:], torch.from_numpy(np.stack(halves, 1)), keys, mixing, valid)
