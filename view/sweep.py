@@ -1,0 +1,37 @@
+"""The scale sweep as a figure."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
+
+
+def sweep_figure(table: pd.DataFrame) -> Figure:
+    """A panel for each setting that was varied, with the best one marked."""
+    groups, units = list(table.groupby("varied", sort=False)), table.attrs["units"]
+    page = Figure((3.3 * len(groups) + 0.6, 3.0), layout="constrained")
+    row = page.subplots(1, len(groups), sharey=True, squeeze=False)[0]
+    least = table["error"].min()
+    # The noise is common to all, and would flatten every curve.
+    extra = 100 * (table["error"] - least)
+    floor = max(extra[extra > 0].min() if extra.any() else 1, 1e-4 * extra.max())
+    for axes, (name, rows) in zip(row, groups, strict=True):
+        settings, heights = rows[name], extra[rows.index]
+        axes.plot(settings, heights, "o-", color="#33608c", markersize=4)
+        best = heights.idxmin()
+        axes.plot(settings[best], heights[best], "o", color="#c4442c", markersize=10, fillstyle="none")
+        unit = units.get(name)
+        spelled = EngFormatter(unit, 1) if unit in ("m", "s") else lambda x, u=unit: f"{x:.3g} {u or ''}"
+        axes.set_title(f"chosen: {spelled(settings[best])}", fontsize=10, parse_math=False)
+        axes.set_xlabel("polynomial degree" if name == "degree" else f"neighbourhood {name}")
+        if name == "degree":
+            axes.set_xticks(settings)
+        else:
+            axes.set_xscale("log")
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if settings.max() > 12 * settings.min() else (1, 2, 5)))
+            axes.xaxis.set_major_formatter(EngFormatter(unit) if unit in ("m", "s") else "{x:g}")
+            axes.xaxis.set_minor_formatter(NullFormatter())
+        axes.grid(alpha=0.25)
+    row[0].set_yscale("symlog", linthresh=floor, linscale=0.5)
+    row[0].set_ylim(-0.4 * floor, None)
+    row[0].set_ylabel(f"held-out error above the best, %\n(the best leaves {100 * least:.2g}%)")
+    return page
