@@ -4,17 +4,18 @@ The data is not filtered. Rows are summed under a tone burst, so a law that hold
 linear or not, and the rows' noise is still known.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
+from scipy import signal
 
 from ..dec import Axis, InputError, Measurement, Neighbourhood, Stencils
 from ..dec.patches import Patch
 from ..dec.sites import Sites
 from ..dec.stencils import window_starts
-from .noise import estimate_noise, sample_lines
+from .noise import sample_lines
 from .scale import Choices
-from .spectrum import signal_band
 
 Band = tuple[float, float]
 """The lowest and highest angular frequency."""
@@ -45,7 +46,10 @@ class Burst(Neighbourhood):
         return max(2 / (self.band[1] - self.band[0] + 2 * np.pi / self.window), 1)
 
     def rows(self, axis: Axis, stride: float, degree_change: int = 0) -> Stencils:
-        short, starts = self._short.rows(axis, 1, degree_change), window_starts(axis, self.width, int(stride))
+        short, starts = (
+            self._short.rows(axis, 1, degree_change),
+            window_starts(axis, self.width, int(stride)),
+        )
         members = np.searchsorted(short.starts, starts[:1] if axis.even else starts)[:, None]
         members = members + np.arange(self.width - short.width + 1)
         times = axis.points[short.starts[members] + short.width // 2] / axis.step
@@ -55,7 +59,9 @@ class Burst(Neighbourhood):
         weights = (high - low) * taper * np.gradient(times, axis=1)
         patterns = np.zeros((len(short.patterns), len(members), self.width))
         for shift, (rows, weight) in enumerate(zip(members.T, weights.T, strict=True)):
-            patterns[..., shift : shift + short.width] += short.patterns[:, short.kinds[rows]] * weight[:, None]
+            patterns[..., shift : shift + short.width] += (
+                short.patterns[:, short.kinds[rows]] * weight[:, None]
+            )
         return Stencils(len(axis), starts, patterns, np.arange(len(starts)) % len(members))
 
 
@@ -70,7 +76,9 @@ class InBand(Choices):
         self, axis: Axis | Sites, order: int, spread: float, factor: float, alone: bool
     ) -> Neighbourhood | Patch:
         in_time = axis.name == "t"
-        shape = super().neighbourhood(axis, order, spread * (1 if in_time else self.zoom), factor, alone)
+        shape = super().neighbourhood(
+            axis, order, spread * (1 if in_time else self.zoom), factor, alone
+        )
         if not (in_time and isinstance(shape, Neighbourhood)):
             return shape
         low, high = (min(edge * axis.step, np.pi) for edge in self.band)
@@ -83,10 +91,27 @@ class InBand(Choices):
         return burst
 
 
-def typical_frequency(data: Measurement) -> float:
-    """The median angular frequency of the first field's changes."""
-    time, lines = data.lines[0], np.nan_to_num(sample_lines(data.fields[0].values, 0, 100_000))
-    return signal_band(lines, (time,), 0, estimate_noise(lines, (time,))).slope / time.step
+def _frequencies(data: Measurement, shares: Sequence[float]) -> np.ndarray:
+    """The angular frequencies below which lie these shares of the first field's changes."""
+    time = data.lines[0]
+    lines = sample_lines(data.fields[0].values[slice(*max(time.stretches, key=np.ptp))], 0, 200_000)
+    lines = np.where(
+        np.isfinite(lines), lines, np.nanmean(lines) if np.isfinite(lines).any() else 0
+    )
+    cycles, power = signal.periodogram(
+        lines, 1 / time.step, ("tukey", 0.2), detrend="linear", axis=0
+    )
+    power = power.mean(axis=1)
+    floor = np.quantile(power, 0.3) * (1.2 + 12 / np.sqrt(lines.shape[1]))
+    weights = (power - floor).clip(0) * cycles**2 + 1e-300
+    return 2 * np.pi * np.quantile(cycles, shares, weights=weights, method="inverted_cdf")
+
+
+def occupied_band(data: Measurement) -> Band:
+    """The band that holds nearly all of the signal, and that the record resolves."""
+    (low, high), time = _frequencies(data, (0.005, 0.99)), data.lines[0]
+    spare = max(4 * np.pi / (time.step * time.reach) - (high - low), 0) / 2
+    return max(float(low - spare), 0.0), float(high + spare)
 
 
 def in_band(choices: Choices, data: Measurement, band: Band) -> InBand:
@@ -95,7 +120,7 @@ def in_band(choices: Choices, data: Measurement, band: Band) -> InBand:
         raise InputError("a band needs the integral form, whose neighbourhoods have a duration")
     if low * time.step >= np.pi:
         raise InputError(
-            f"the band lies above {0.5 / time.step:.4g}, the highest frequency that the sampling holds"
+            f"the band lies above {0.5 / time.step:.4g}, the highest frequency that was sampled"
         )
     high = min(high, np.pi / time.step)
     if (high - low) * time.step * time.reach < 2 * np.pi:
@@ -103,7 +128,7 @@ def in_band(choices: Choices, data: Measurement, band: Band) -> InBand:
             f"the record resolves no band narrower than {1 / (time.step * time.reach):.3g} "
             "cycles per unit of time"
         )
-    typical = typical_frequency(data)
+    typical = max(_frequencies(data, [0.5])[0], 1e-300)
     zoom = float(np.clip(typical / np.clip(typical, low, high), 0.25, 1.5))
     own = {each.name: getattr(choices, each.name) for each in fields(Choices)}
     # A little of a large offset would get through the burst.

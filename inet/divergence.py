@@ -91,7 +91,10 @@ def _relative(medium: Medium) -> np.ndarray:
 
 def _with_gradient(snapshots: Snapshots, pivot: int) -> Snapshots | None:
     """The snapshots with a further column for each slope of what the pivot is the Laplacian of."""
-    rows, letters = np.flatnonzero(snapshots.mixing[:, pivot]), "".join(a.name for a in snapshots.space)
+    rows, letters = (
+        np.flatnonzero(snapshots.mixing[:, pivot]),
+        "".join(a.name for a in snapshots.space),
+    )
     keys, weights = [snapshots.keys[row] for row in rows], snapshots.mixing[rows, pivot]
     words = {key.along for key in keys}
     if not pivot or len({key.part for key in keys}) > 1 or np.ptp(weights):
@@ -100,8 +103,13 @@ def _with_gradient(snapshots: Snapshots, pivot: int) -> Snapshots | None:
         return None
     size, count = snapshots.mixing.shape
     mixing = np.zeros((size + len(letters), count + len(letters)))
-    mixing[:size, :count], mixing[size:, count:] = snapshots.mixing, weights[0] * np.eye(len(letters))
-    return snapshots.with_columns([*snapshots.keys, *(Key(keys[0].part, x) for x in letters)], mixing)
+    mixing[:size, :count], mixing[size:, count:] = (
+        snapshots.mixing,
+        weights[0] * np.eye(len(letters)),
+    )
+    return snapshots.with_columns(
+        [*snapshots.keys, *(Key(keys[0].part, x) for x in letters)], mixing
+    )
 
 
 def _conductance(plain: Medium, design: LocalDesign, share: float) -> np.ndarray:
@@ -113,9 +121,14 @@ def _conductance(plain: Medium, design: LocalDesign, share: float) -> np.ndarray
     known = np.zeros((len(design.gram), len(conductance)))
     known[plain.others] = plain.estimate[0] * conductance
     varying = [plain.pivot, *range(count, len(design.gram))]
-    maps = [diagonal(np.ones(len(conductance))), *(share * slope for slope in design.nodes.gradient)]
+    maps = [
+        diagonal(np.ones(len(conductance))),
+        *(share * slope for slope in design.nodes.gradient),
+    ]
     stacked = sparse.csr_array(sparse.vstack(maps))
-    blocks = [[diagonal(design.gram[a, b] + design.noise_gram[a, b]) for b in varying] for a in varying]
+    blocks = [
+        [diagonal(design.gram[a, b] + design.noise_gram[a, b]) for b in varying] for a in varying
+    ]
     normal = stacked.T @ sparse.block_array(blocks, format="csr") @ stacked
     normal = normal + diagonal(np.full(len(conductance), 1e-6 * normal.diagonal().mean()))
     clean, scaling = (design.gram - design.noise_gram)[varying], diagonal(1 / normal.diagonal())

@@ -48,7 +48,9 @@ class LocalDesign:
         snapshots, keys, mixing = self.snapshots, self.snapshots.keys, self.snapshots.mixing
         values = torch.zeros(mixing.shape[1], snapshots.modes, len(self.nodes), dtype=torch.float64)
         for part in {key.part for key in keys}:
-            rows = self.nodes.rows(snapshots.values[part], {k.along for k in keys if k.part == part})
+            rows = self.nodes.rows(
+                snapshots.values[part], {k.along for k in keys if k.part == part}
+            )
             for row, column in zip(*mixing.nonzero(), strict=True):
                 if keys[row].part == part:
                     values[column].add_(rows[keys[row].along], alpha=mixing[row, column])
@@ -118,7 +120,9 @@ class LocalDesign:
         sizes = np.sqrt(np.diag(noise)) + 1e-300
         variances, vectors = np.linalg.eigh(noise / np.outer(sizes, sizes))
         kept = variances > 1e-3 * variances.max()
-        factor = (sizes[:, None] * vectors[:, kept] * np.sqrt(variances[kept])).reshape(parts, modes, -1)
+        factor = (sizes[:, None] * vectors[:, kept] * np.sqrt(variances[kept])).reshape(
+            parts, modes, -1
+        )
         rank, generator = factor.shape[2], torch.Generator().manual_seed(0)
         shape = (rank + REPLICATES - 1, *snapshots.valid.shape)
         white = torch.randn(shape, generator=generator).double()
@@ -172,18 +176,24 @@ def scale_at(snapshots: Snapshots, like: Scale, spread: float, degree: int | Non
             power = order + 2
             window = round(spread * finest / axis.step * (2 * power + 3) ** 0.5 - 1) * 2 + 1
             window = max(min(window, (axis.reach // 2 - 1) | 1), 1)
-            most = min(DEGREE + order - 2, (axis.reach // 2 + 1) // 2 * 2) if degree is None else degree
+            most = (
+                min(DEGREE + order - 2, (axis.reach // 2 + 1) // 2 * 2)
+                if degree is None
+                else degree
+            )
             scale.append(Neighbourhood(window, order, power, most))
         elif isinstance(shape, Patch):
             window = max(round(2 * spread / Patch(1, shape.dimension, 0).spread - 1), order + 2)
             shape = replace(shape, window=window)
             most = _PATCH_DEGREE[shape.dimension] + order - 2 if degree is None else degree
-            scale.append(replace(shape, degree=min(shape.highest_degree, most) if shape.degree else 0))
+            scale.append(
+                replace(shape, degree=min(shape.highest_degree, most) if shape.degree else 0)
+            )
     return tuple(scale)
 
 
 def spreads_on(snapshots: Snapshots, like: Scale) -> list[float]:
-    """Ever wider spreads that give different neighbourhoods, from the narrowest that makes sense."""
+    """Ever wider spreads that give different neighbourhoods, from the narrowest on."""
     space, shape = snapshots.space, like[-1]
     least, most = 0.6, min(a.reach * a.step for a in space) / min(a.step for a in space) / 12
     if isinstance(shape, Patch):
@@ -201,7 +211,9 @@ def quiet_spread(snapshots: Snapshots, like: Scale, column: int) -> float:
     alone = snapshots.with_columns(snapshots.keys, snapshots.mixing[:, [column]])
     for spread in spreads_on(snapshots, like):
         scale = scale_at(snapshots, like, spread)
-        between = (snapshots.valid.size / _TRIAL_NODES) ** (1 / getattr(like[0], "dimension", len(like)))
+        between = (snapshots.valid.size / _TRIAL_NODES) ** (
+            1 / getattr(like[0], "dimension", len(like))
+        )
         design = LocalDesign.of(alone, scale, between / max(shape.spread for shape in scale))
         if not design.used.any():
             break

@@ -9,6 +9,8 @@ import numpy as np
 from .local import LocalDesign, order_in_space
 from .snapshots import Snapshots
 
+ROWS_ERROR = 2e-4
+"""The relative error that narrow rows leave in a coefficient, without any noise."""
 _FINEST, _COARSEST = 0.8, 32
 _THRESHOLD = 2.5
 """Detail is kept where its local power is this many times that of its noise."""
@@ -98,7 +100,11 @@ class Medium:
 
     def solve(self, width: float, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The unknowns, and their response to the pooled score, by (unknown, unknown, node)."""
-        gram, noise, block = self.design.gram, self.design.noise_gram, np.ix_(self.others, self.others)
+        gram, noise, block = (
+            self.design.gram,
+            self.design.noise_gram,
+            np.ix_(self.others, self.others),
+        )
         c = self.completed(start)
         score = self.pooled(((gram - noise)[self.others] * c).sum(axis=1), width)
         own, noisy = self.pooled(np.stack([gram[block], noise[block]]), width)
@@ -168,6 +174,19 @@ class Medium:
             draws = draws + np.sqrt(gain)[:, None] * chance
         return values, draws
 
+    def bias(self, coefficients: np.ndarray) -> np.ndarray:
+        """How far coefficients, with 1 for the lead's, may be off for reasons other than noise.
+
+        The rows blur a map about as much as blurring it again does, and a misfit may lie along it.
+        """
+        nodes, inside = self.design.nodes, 1.0 * self.informed
+        sums = nodes.pool(
+            np.r_[np.nan_to_num(coefficients) * inside, inside[None]], max(nodes.spread, 0.5)
+        )
+        blur = sums[:-1] / (sums[-1] + 1e-300) - coefficients
+        misfit = np.r_[0 * coefficients[:1], coefficients[1:]] * (self.misfit / 2 + ROWS_ERROR)
+        return np.stack([blur, misfit], axis=1)
+
     def mean(self, values: np.ndarray, width: float) -> np.ndarray:
         """The local mean over the nodes in use."""
         used = self.design.used
@@ -177,9 +196,13 @@ class Medium:
     def informed(self) -> np.ndarray:
         """The nodes at which the field is strong enough to tell the law's main coefficient."""
         level = self.levels[2]
-        main = int((self.uniform[:, 0] ** 2 * np.einsum("aan->a", self.design.gram)[self.others]).argmax())
+        main = int(
+            (self.uniform[:, 0] ** 2 * np.einsum("aan->a", self.design.gram)[self.others]).argmax()
+        )
         column = self.others[main]
-        powers = np.stack([gram[column, column] for gram in (self.design.gram, self.design.noise_gram)])
+        powers = np.stack(
+            [gram[column, column] for gram in (self.design.gram, self.design.noise_gram)]
+        )
         total, noise = self.pooled(powers, level.width)
         doubt = level.draws[main].std(axis=0)
         loud = total > 2 * noise + _FAINT * np.quantile(total, 0.99)

@@ -110,7 +110,9 @@ def nodes_on(space: Space, scale: Scale, stride: float) -> Nodes:
 
 
 class _OnGrid(Nodes):
-    def __init__(self, lines: Sequence[Axis], shapes: Sequence[Neighbourhood], stride: float) -> None:
+    def __init__(
+        self, lines: Sequence[Axis], shapes: Sequence[Neighbourhood], stride: float
+    ) -> None:
         self.space, self.scale, self.dimension = tuple(lines), tuple(shapes), len(lines)
         self._stencils = [
             shape.rows(axis, max(int(stride * shape.spread), -(-len(axis) // _MOST_ON_AXIS)))
@@ -123,7 +125,9 @@ class _OnGrid(Nodes):
             np.interp(centres, np.arange(len(axis)), axis.points)
             for centres, axis in zip(self._centres, lines, strict=True)
         ]
-        self.positions = np.stack(np.meshgrid(*self._places, indexing="ij"), -1).reshape(-1, len(lines))
+        self.positions = np.stack(np.meshgrid(*self._places, indexing="ij"), -1).reshape(
+            -1, len(lines)
+        )
         steps = [
             np.median(np.diff(places)) if len(places) > 1 else axis.step
             for places, axis in zip(self._places, lines, strict=True)
@@ -214,12 +218,16 @@ class _OnMesh(Nodes):
     def links(self) -> sparse.csr_array:
         """The nearest nodes whose neighbourhoods meet, so none across a slit or a thin wall."""
         count = min(2 + 3 * self.dimension, len(self))
-        nearest = np.reshape(KDTree(self.positions).query(self.positions, count)[1], (len(self), -1))
+        nearest = np.reshape(
+            KDTree(self.positions).query(self.positions, count)[1], (len(self), -1)
+        )
         tails, heads = np.repeat(np.arange(len(self)), count), nearest.ravel()
         wider = self._means @ self._sites.adjacency
         meet = wider[tails].multiply(self._means[heads]).sum(axis=1) > 0
         meet &= (self.positions[tails] != self.positions[heads]).any(axis=1)
-        links = sparse.csr_array((np.ones(meet.sum()), (tails[meet], heads[meet])), (len(self),) * 2)
+        links = sparse.csr_array(
+            (np.ones(meet.sum()), (tails[meet], heads[meet])), (len(self),) * 2
+        )
         return sparse.csr_array((links + links.T) > 0, dtype=float)
 
     def pool(self, values: np.ndarray, width: float) -> np.ndarray:

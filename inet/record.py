@@ -9,7 +9,6 @@ import numpy as np
 import torch
 
 from ..dec import InputError, Measurement, Neighbourhood, Stencils
-from ..dec.patches import Patch
 from .design import as_matrix
 from .fit import Fit
 from .observation import Observation
@@ -42,11 +41,11 @@ class InTime:
     allowed: np.ndarray | bool = True
 
     @staticmethod
-    def of(fit: Fit, observation: Observation) -> "InTime":
-        """All of a measurement, at the scale of a fit to it or to a sample of it."""
+    def of(fit: Fit) -> "InTime":
+        """The data of a fit, at its scale."""
         time, *space = fit.design.reading.scale
         assert isinstance(time, Neighbourhood)
-        return InTime(observation, time, tuple(space))
+        return InTime(fit.design.reading.observation, time, tuple(space))
 
     @property
     def data(self) -> Measurement:
@@ -73,7 +72,9 @@ class InTime:
             return None
         rows = self.duration.rows(time, strides_for((self.duration, *self.like))[0])
         kept = (self._measured[0] & self.allowed)[rows.columns].all(axis=1)
-        return replace(rows, starts=rows.starts[kept], kinds=rows.kinds[kept]) if kept.any() else None
+        return (
+            replace(rows, starts=rows.starts[kept], kinds=rows.kinds[kept]) if kept.any() else None
+        )
 
     def snapshots(self, columns: Sequence[Column]) -> Snapshots:
         if self.rows is None or not self._measured[1].any():
@@ -86,13 +87,7 @@ class AtOneFrequency:
     """The complex amplitude of one field that varies as exp(it), for linear laws."""
 
     data: Measurement
-
-    @property
-    def like(self) -> Scale:
-        if sites := self.data.sites:
-            flat = sites.flat
-            return (Patch(9, sites.mesh.dimension, int(flat), "lumped" if flat else "blended"),)
-        return tuple(Neighbourhood(1, 2, 4, 2) for _ in self.data.axes[1:])
+    like: Scale
 
     def snapshots(self, columns: Sequence[Column]) -> Snapshots:
         (field,), data = self.data.fields, self.data
@@ -101,5 +96,8 @@ class AtOneFrequency:
         parts, valid = sorted(set(orders)), np.isfinite(field.values[0])
         amplitudes = np.array([1j**n * np.where(valid, field.values[0], 0) for n in parts])
         halves = [amplitudes.real, amplitudes.imag]
-        keys = [Key(parts.index(n), t.along.replace("t", "")) for n, t in zip(orders, terms, strict=True)]
+        keys = [
+            Key(parts.index(n), t.along.replace("t", ""))
+            for n, t in zip(orders, terms, strict=True)
+        ]
         return Snapshots(data.axes[1:], torch.from_numpy(np.stack(halves, 1)), keys, mixing, valid)

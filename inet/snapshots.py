@@ -73,7 +73,9 @@ class Snapshots:
         values = torch.empty(len(parts), len(modes), valid.size, dtype=torch.float64)
         for index, (function, layer) in enumerate(parts):
             _project(modes @ time.matrix(layer), *sources[function], values[index])
-        return Snapshots(data.axes[1:], values.view(*values.shape[:2], *valid.shape), keys, mixing, valid)
+        return Snapshots(
+            data.axes[1:], values.view(*values.shape[:2], *valid.shape), keys, mixing, valid
+        )
 
     @property
     def modes(self) -> int:
@@ -132,7 +134,10 @@ def _principal(
     rows = Banded(time)
     smooth, rough = (
         rows.apply(torch.from_numpy(np.ascontiguousarray(lines, float)), layer, 0).numpy()
-        for lines in (values[:, *np.unravel_index(points, valid.shape)], roughness(values, space, valid))
+        for lines in (
+            values[:, *np.unravel_index(points, valid.shape)],
+            roughness(values, space, valid),
+        )
     )
     edges = np.linspace(0, len(time), 2 + len(time) // _SEGMENT_ROWS).astype(int)
     found = []
@@ -165,7 +170,9 @@ def roughness(values: np.ndarray, space: Space, valid: np.ndarray) -> np.ndarray
     draw, choices = np.random.default_rng(0), []
     for index, axis in enumerate(space):
         members, rows = (
-            _clouds(axis, draw) if isinstance(axis, Sites) else _runs(axis, index, valid.shape, draw)
+            _clouds(axis, draw)
+            if isinstance(axis, Sites)
+            else _runs(axis, index, valid.shape, draw)
         )
         if (kept := valid.ravel()[members].all(axis=1)).any():
             choices.append((members[kept], rows[kept]))
@@ -194,7 +201,10 @@ def _runs(
     counts = [*shape[:index], len(firsts), *shape[index + 1 :]]
     chosen = draw.choice(prod(counts), min(prod(counts), _RUNS), replace=False)
     places = [place[:, None] for place in np.unravel_index(chosen, counts)]
-    first, rows = firsts[places[index][:, 0]], np.zeros((len(chosen), count, stencils.width + count - 1))
+    first, rows = (
+        firsts[places[index][:, 0]],
+        np.zeros((len(chosen), count, stencils.width + count - 1)),
+    )
     for shift in range(count):
         rows[:, shift, shift : shift + stencils.width] = stencils.entries(0)[first + shift]
     places[index] = starts[first, None] + np.arange(rows.shape[2])
@@ -203,7 +213,9 @@ def _runs(
 
 def _clouds(sites: Sites, draw: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     dimension = sites.points.shape[1]
-    degree = max(q for q in range(_CLOUD_DEGREE + 1) if not q or 2 * comb(q + dimension, q) <= len(sites))
+    degree = max(
+        q for q in range(_CLOUD_DEGREE + 1) if not q or 2 * comb(q + dimension, q) <= len(sites)
+    )
     size = 2 * comb(degree + dimension, degree)
     centres = draw.choice(len(sites), min(len(sites), _SAMPLE_POINTS // size), False)
     members = np.asarray(sites.tree.query(sites.points[centres], size)[1])

@@ -91,7 +91,9 @@ def find_flaws(medium: Medium) -> list[Flaw]:
             flaws[index] = replace(flaws[index], significance=significance)
         elif heights[top] > 0:
             labels = nodes.regions((heights >= heights[top] / 2) & informed)
-            _add(nodes, flaws, _flaw(nodes, labels == labels[top], heights, ratios, peak), peak, top)
+            _add(
+                nodes, flaws, _flaw(nodes, labels == labels[top], heights, ratios, peak), peak, top
+            )
     return sorted(flaws, key=lambda flaw: -flaw.significance)
 
 
@@ -101,7 +103,9 @@ def _add(nodes: Nodes, flaws: list[Flaw], new: Flaw, peak: _Peak, top: int) -> N
     for index, flaw in enumerate(flaws):
         tree = KDTree(nodes.positions[flaw.nodes])
         gap, reach = (np.min(tree.query(nodes.positions[each])[0]) for each in (new.nodes, top))
-        faint = peak.evidence != flaw.evidence or height < _ECHO * abs(peak.departure[flaw.nodes]).max()
+        faint = (
+            peak.evidence != flaw.evidence or height < _ECHO * abs(peak.departure[flaw.nodes]).max()
+        )
         if gap == 0 or (faint and reach < 6 * blur + 2 * peak.width * nodes.spacings[top]):
             return
         if gap < 3 * blur:
@@ -112,17 +116,23 @@ def _add(nodes: Nodes, flaws: list[Flaw], new: Flaw, peak: _Peak, top: int) -> N
     flaws.append(new)
 
 
-def _flaw(nodes: Nodes, inside: np.ndarray, heights: np.ndarray, ratios: np.ndarray, peak: _Peak) -> Flaw:
+def _flaw(
+    nodes: Nodes, inside: np.ndarray, heights: np.ndarray, ratios: np.ndarray, peak: _Peak
+) -> Flaw:
     weights = heights[inside]
     position = weights @ nodes.positions[inside] / weights.sum()
     ratio = float(np.median(ratios[inside][weights >= np.median(weights)]))
-    return Flaw(position, size_of(nodes, inside), ratio, float(peak.significance), peak.evidence, inside)
+    return Flaw(
+        position, size_of(nodes, inside), ratio, float(peak.significance), peak.evidence, inside
+    )
 
 
 def size_of(nodes: Nodes, inside: np.ndarray) -> float:
     """The diameter of a ball as large as a mask of nodes."""
     n = nodes.dimension
-    return float(2 * ((nodes.spacings[inside] ** n).sum() * gamma(n / 2 + 1)) ** (1 / n) / np.pi**0.5)
+    return float(
+        2 * ((nodes.spacings[inside] ** n).sum() * gamma(n / 2 + 1)) ** (1 / n) / np.pi**0.5
+    )
 
 
 def _within(nodes: Nodes, position: np.ndarray, spacings: float) -> np.ndarray:
@@ -180,5 +190,7 @@ def _background(nodes: Nodes, values: np.ndarray, informed: np.ndarray) -> np.nd
         errors = (values - trend)[informed]
         reach = 4.7 * 1.48 * np.median(abs(errors)) + 1e-6 * abs(trend[0])
         weighted = basis[:, informed] * (1 - (errors / reach) ** 2).clip(0) ** 2
-        trend += np.linalg.lstsq(weighted @ basis[:, informed].T, weighted @ errors, 1e-6)[0] @ basis
+        trend += (
+            np.linalg.lstsq(weighted @ basis[:, informed].T, weighted @ errors, 1e-6)[0] @ basis
+        )
     return trend

@@ -31,7 +31,7 @@ def verdict_on_share(left: float, noise: float, testable: float = 1.0) -> Verdic
 
 
 def verdict_on_map(survey: Survey, given: bool) -> Verdict:
-    """What the mapped law supports. A law that was not `given` must show more than one frequency."""
+    """What the mapped law supports. A law that was not `given` needs several frequencies."""
     medium, _, left, noise = survey.mapped
     ratios = medium.estimate[0][0][medium.informed] / medium.uniform[0]
     if medium.informed.mean() < _LEAST_INFORMED or np.mean(ratios > 0) < 0.95:
@@ -63,14 +63,21 @@ def needed_terms(survey: Survey) -> list[int]:
             return everywhere
         # A loss may be confined to a patch. It is in quadrature with what a speed can do.
         medium = Medium(design, 1)
-        cross, own = medium.pooled(np.stack([local[0, j], design.gram[j + 1, j + 1]]), medium.widths[-1] / 4)
+        cross, own = medium.pooled(
+            np.stack([local[0, j], design.gram[j + 1, j + 1]]), medium.widths[-1] / 4
+        )
         return max(everywhere, float((cross**2 / (own + 1e-300)).sum()))
 
     kept: list[int] = []
     excess = form[0, 0]
     while others := [j for j in range(1, len(form)) if j not in kept]:
         best = max(others, key=lambda j: gain(j, kept))
-        least = max(_LEAST_GAIN * excess, _LEAST_SHARE * signal, chance * (noise + max(excess, 0)), 0.01 * noise)
+        least = max(
+            _LEAST_GAIN * excess,
+            _LEAST_SHARE * signal,
+            chance * (noise + max(excess, 0)),
+            0.01 * noise,
+        )
         if (gained := gain(best, kept)) < least:
             break
         kept, excess = [*kept, best], excess - gained
@@ -96,7 +103,9 @@ def is_in_space(columns: Sequence[Column]) -> bool:
 def _by_place(fit: Fit) -> tuple[torch.Tensor, torch.Tensor]:
     """The lead and the residual, by row in time and row in space."""
     design, count = fit.design, fit.design.reading.shape[0]
-    return design.values[0].view(count, -1), design.residual(fit.estimate.coefficients).view(count, -1)
+    return design.values[0].view(count, -1), design.residual(fit.estimate.coefficients).view(
+        count, -1
+    )
 
 
 def variation(fit: Fit) -> float:
@@ -110,12 +119,16 @@ def variation(fit: Fit) -> float:
     early, late = (power < 0.45 * weights), (power - lead.square() > 0.55 * weights)
     scores = [(lead * residual * half).sum(0) for half in (early, late)]
     totals = [(lead.square() * half).sum(0) for half in (early, late)]
-    first, second = (s - t * s.sum() / (t.sum() + 1e-300) for s, t in zip(scores, totals, strict=True))
+    first, second = (
+        s - t * s.sum() / (t.sum() + 1e-300) for s, t in zip(scores, totals, strict=True)
+    )
     products = (first * second / (weights + 1e-300)).numpy()
     size = float((totals[0] * totals[1] / (weights + 1e-300)).sum()) + 1e-300
     overlap = len(products) / np.prod(fit.design.reading.independent_by_axis[1:])
     squared = products.sum() / size
-    significant = products.sum() > _SIGNIFICANT * np.sqrt(overlap * products.clip(max=0) @ products.clip(max=0) * 2)
+    significant = products.sum() > _SIGNIFICANT * np.sqrt(
+        overlap * products.clip(max=0) @ products.clip(max=0) * 2
+    )
     least = max(_LEAST_VARIATION**2, _LEAST_PART * (fit.share - fit.noise_share))
     return float(np.sqrt(squared)) if significant and squared > least else 0.0
 

@@ -18,11 +18,12 @@ _TAIL = 1e-3
 
 
 class Source(NamedTuple):
-    """`size` is the diameter of the `nodes` that it disturbs."""
+    """`size` is the diameter of the `nodes` that it disturbs, and of the `points` among them."""
 
     position: np.ndarray
     size: float
     nodes: np.ndarray
+    points: np.ndarray
 
 
 def find_sources(medium: Medium, record: Record, lead: Column) -> list[Source]:
@@ -34,7 +35,9 @@ def find_sources(medium: Medium, record: Record, lead: Column) -> list[Source]:
     )
     sources: list[Source] = []
     while len(sources) < _MOST_SOURCES and free.any():
-        loud = loudness >= max(_LOUD * loudness[free].max(), _ABOVE_TYPICAL * np.median(loudness[free]))
+        loud = loudness >= max(
+            _LOUD * loudness[free].max(), _ABOVE_TYPICAL * np.median(loudness[free])
+        )
         usual = noise + max(np.median(((left - noise) / (abs(signal) + 1e-300))[free]), 0) * signal
         suspect = free & loud & (left > 3 * usual) & (left - usual > _UNEXPLAINED * signal)
         if not suspect.any():
@@ -46,20 +49,27 @@ def find_sources(medium: Medium, record: Record, lead: Column) -> list[Source]:
             break
         weights = left[inside] - usual[inside]
         position = weights @ nodes.positions[inside] / weights.sum()
-        sources.append(Source(position, size_of(nodes, inside), inside))
+        points = nodes.on_points(1.0 * inside) > 0.5
+        sources.append(Source(position, size_of(nodes, inside), inside, points))
         free &= ~inside
     return sources
 
 
-def _work(medium: Medium, record: Record, lead: Column, inside: np.ndarray, unknown: float) -> float:
+def _work(
+    medium: Medium, record: Record, lead: Column, inside: np.ndarray, unknown: float
+) -> float:
     """The correlation of the residual with the lead's integral in time: force with velocity."""
-    slower = {Term(t.function, t.along.replace("t", "", 1)): w for t, w in lead.items() if "t" in t.along}
+    slower = {
+        Term(t.function, t.along.replace("t", "", 1)): w for t, w in lead.items() if "t" in t.along
+    }
     if not slower:
         return 0.0
     design = medium.design
     other = LocalDesign(record.snapshots([lead, slower]), design.nodes, design.used)
     residual = (design.values[0] + design.values[1] / unknown).numpy()[:, inside]
     velocity = other.values[1].numpy()[:, inside]
-    work = np.vdot(residual, velocity) / (np.linalg.norm(residual) * np.linalg.norm(velocity) + 1e-300)
+    work = np.vdot(residual, velocity) / (
+        np.linalg.norm(residual) * np.linalg.norm(velocity) + 1e-300
+    )
     # A complex amplitude does not say which way time runs.
     return float(abs(work) if isinstance(record, AtOneFrequency) else work)

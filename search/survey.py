@@ -62,7 +62,9 @@ class Survey:
 
     @property
     def scale(self) -> Scale:
-        return self.record.like if self.fixed else scale_at(self.sides, self.record.like, self.spread)
+        return (
+            self.record.like if self.fixed else scale_at(self.sides, self.record.like, self.spread)
+        )
 
     @cached_property
     def _everywhere(self) -> Medium:
@@ -92,7 +94,9 @@ class Survey:
             medium = Medium(design, pivot_of(self.snapshots))
         informed = medium.informed
         signal = max(float(medium.signal[informed].sum()), 1e-300)
-        left, noise = (float(power[informed].sum()) / signal for power in medium.power(medium.estimate[0]))
+        left, noise = (
+            float(power[informed].sum()) / signal for power in medium.power(medium.estimate[0])
+        )
         if not _varies(medium, 0):
             others = any(_varies(medium, j) for j in range(1, len(medium.others)))
             return Mapped(medium, "plain" if others else "uniform", left, noise)
@@ -109,7 +113,9 @@ class Survey:
 
     def flaws(self, mapped: bool) -> list[Flaw]:
         """With `mapped`, in the form that fits."""
-        return find_flaws(self.mapped.medium if mapped and self.sides is self.snapshots else self.overall)
+        return find_flaws(
+            self.mapped.medium if mapped and self.sides is self.snapshots else self.overall
+        )
 
 
 def _varies(medium: Medium, unknown: int) -> bool:

@@ -42,7 +42,7 @@ class Trial(NamedTuple):
 
 
 def sweep(survey: Survey) -> list[Trial]:
-    """Lengths first; then, at the best length, durations and degrees. Empty if data is too scant."""
+    """Lengths first; then, at the best length, durations and degrees. Empty for scant data."""
     if not (parts := _split(survey)):
         return []
     train, test, others, duration = parts
@@ -50,7 +50,9 @@ def sweep(survey: Survey) -> list[Trial]:
     judge = Medium(LocalDesign(test, survey.overall.design.nodes, used), 1)
     widest = Medium(LocalDesign.of(train, survey.scale), 1)
     spreads = [] if survey.fixed else [s for s in spreads_on(train, like) if s < survey.spread]
-    candidates = [(Medium(LocalDesign.of(train, scale_at(train, like, s)), 1), 0.0) for s in spreads]
+    candidates = [
+        (Medium(LocalDesign.of(train, scale_at(train, like, s)), 1), 0.0) for s in spreads
+    ]
     widths = [0.0, *_POOLINGS[widest.design.nodes.reach / 4 >= _POOLINGS].tolist()]
     candidates += [(widest, width) for width in widths]
 
@@ -60,7 +62,13 @@ def sweep(survey: Survey) -> list[Trial]:
         return []
     signal = max(judge.signal[common].sum(), 1e-300)
     trials = [
-        Trial("length", _length(medium, width), duration, _degree(medium), error[common].sum() / signal)
+        Trial(
+            "length",
+            _length(medium, width),
+            duration,
+            _degree(medium),
+            error[common].sum() / signal,
+        )
         for (medium, width), error in zip(candidates, errors, strict=True)
     ]
     best = min(trials, key=lambda trial: trial.error)
@@ -74,7 +82,9 @@ def sweep(survey: Survey) -> list[Trial]:
 
     trials += [best._replace(varied="duration")] * bool(duration) + [best._replace(varied="degree")]
     for other, snapshots in others:
-        trials.append(trial("duration", LocalDesign(snapshots, nodes, chosen.design.used), duration=other))
+        trials.append(
+            trial("duration", LocalDesign(snapshots, nodes, chosen.design.used), duration=other)
+        )
     for degree in _DEGREES:
         if degree < best.degree:
             scale: Scale = tuple(replace(shape, degree=degree) for shape in nodes.scale)
@@ -82,7 +92,9 @@ def sweep(survey: Survey) -> list[Trial]:
     return trials
 
 
-def _split(survey: Survey) -> tuple[Snapshots, Snapshots, Iterator[tuple[float, Snapshots]], float] | None:
+def _split(
+    survey: Survey,
+) -> tuple[Snapshots, Snapshots, Iterator[tuple[float, Snapshots]], float] | None:
     """Snapshots to train on and to test on, those of other durations, and their own duration."""
     record, sides = survey.record, survey.sides
     if not isinstance(record, InTime):
@@ -90,7 +102,9 @@ def _split(survey: Survey) -> tuple[Snapshots, Snapshots, Iterator[tuple[float, 
         return train, test, iter(()), 0.0
     rest = zip(survey.columns[1:], survey.coefficients[1:].tolist(), strict=True)
     columns, step = [survey.columns[0], linear_combination(rest)], record.data.lines[0].step
-    changes = np.square(np.gradient(np.nan_to_num(sample_lines(record.data.fields[0].values, 0, 200_000)), axis=0))
+    changes = np.square(
+        np.gradient(np.nan_to_num(sample_lines(record.data.fields[0].values, 0, 200_000)), axis=0)
+    )
     # A decay's tail is silence, so blocks are cut half by time and half by activity.
     progress = np.cumsum(changes.sum(axis=1) / max(changes.sum(), 1e-300) + 1 / len(changes)) / 2
     for cycles in (3, 2, 1):
@@ -103,17 +117,26 @@ def _split(survey: Survey) -> tuple[Snapshots, Snapshots, Iterator[tuple[float, 
 
     def others() -> Iterator[tuple[float, Snapshots]]:
         own = record.duration
-        for window in sorted({int(own.window * factor) | 1 for factor in _DURATIONS} - {own.window}):
+        for window in sorted(
+            {int(own.window * factor) | 1 for factor in _DURATIONS} - {own.window}
+        ):
             other = replace(training, duration=replace(own, window=window))
             if window >= min(own.window, 5) and other.rows:
                 yield window * step, other.snapshots(columns)
 
-    return training.snapshots(columns), testing.snapshots(columns), others(), record.duration.window * step
+    return (
+        training.snapshots(columns),
+        testing.snapshots(columns),
+        others(),
+        record.duration.window * step,
+    )
 
 
 def _errors(judge: Medium, medium: Medium, width: float) -> np.ndarray:
     """The squared residual at each of the judge's nodes under another medium's map."""
-    values = medium.design.nodes.on_points(np.where(medium.design.used, medium.fit(width)[0], np.nan))
+    values = medium.design.nodes.on_points(
+        np.where(medium.design.used, medium.fit(width)[0], np.nan)
+    )
     nodes = judge.design.nodes
     both = torch.from_numpy(np.stack([np.nan_to_num(values), np.isfinite(values)]))
     sums, weights = nodes.rows(both, [""])[""].numpy()
@@ -122,9 +145,11 @@ def _errors(judge: Medium, medium: Medium, width: float) -> np.ndarray:
 
 
 def _length(medium: Medium, width: float) -> float:
-    """The window of the one neighbourhood that is as wide as the rows and their pooling together."""
+    """The window of a neighbourhood as wide as the rows and their pooling together."""
     nodes = medium.design.nodes
-    windows = [shape.window * axis.step for shape, axis in zip(nodes.scale, nodes.space, strict=True)]
+    windows = [
+        shape.window * axis.step for shape, axis in zip(nodes.scale, nodes.space, strict=True)
+    ]
     return float(np.mean(windows) * np.hypot(1, width / nodes.spread))
 
 

@@ -1,7 +1,8 @@
 """`discover` and `fit`: from data to a result."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from inspect import signature
 from typing import Any, Unpack
 
 from ..dec import InputError, Measurement
@@ -15,10 +16,12 @@ from ..search.meaning import law_of
 from ..search.ranking import Entry
 from ..search.systems import solution_of
 from ..search.verdicts import Verdict, verdict_of, weakest
-from .fitting import Fitted, fit_given
+from .bands import GivenBand
 from .nets import GivenLaw
+from .origin import origin_of
 from .result import Result
 from .running import Progress, Scored, run
+from .scans import Scan
 
 MAX_FIELDS = 12
 
@@ -30,6 +33,9 @@ def discover(
     form: FormName = "integral",
     window: int | Mapping[str, int] | None = None,
     degree: int | None = None,
+    map: bool = False,
+    band: GivenBand = None,
+    mask: Any = None,
     progress: Progress | None = None,
     **reading: Unpack[Reading],
 ) -> Result:
@@ -39,9 +45,19 @@ def discover(
     mesh, or "all" for each in turn. `form`, `window` (samples, on all axes or by name) and `degree`
     (of the polynomial correction) override the automatic choice. `progress` is called with a
     phrase at each stage.
+
+    `map` lets the coefficients vary in space. `band` keeps a range of frequencies, such as
+    "100kHz:300kHz". `mask` leaves out discs or boxes, such as "x=5mm,y=0mm,r=3mm", or the points
+    that a Boolean array marks.
     """
-    choices, report = Choices(form, window, degree), progress or _quiet
-    return run(lambda measured: _discover(measured, choices, report), data, reading, region, report)
+    origin = origin_of("discover", data, _given(discover, locals()))
+    report = progress or _quiet
+    scan = Scan(Choices(form, window, degree), map, band, mask, report)
+
+    def job(measured: Measurement) -> Scored:
+        return scan.searched(measured, lambda part, choices: _discover(part, choices, report))
+
+    return replace(run(job, data, reading, region, report), origin=origin)
 
 
 def fit(
@@ -54,6 +70,9 @@ def fit(
     form: FormName = "integral",
     window: int | Mapping[str, int] | None = None,
     degree: int | None = None,
+    map: bool = False,
+    band: GivenBand = None,
+    mask: Any = None,
     progress: Progress | None = None,
     **reading: Unpack[Reading],
 ) -> Result:
@@ -63,12 +82,22 @@ def fit(
     "network" or a torch module. `start` has first values for unknowns inside functions.
     The other arguments are as for `discover`.
     """
-    choices, report = Choices(form, window, degree), progress or _quiet
+    origin = origin_of("fit", data, _given(fit, locals()))
+    report = progress or _quiet
+    scan = Scan(Choices(form, window, degree), map, band, mask, report)
 
     def job(measured: Measurement) -> Scored:
-        return _fit(fit_given(measured, law, links or {}, start or {}, choices, report))
+        return scan.fitted(measured, law, links or {}, start or {})
 
-    return run(job, data, reading, region, report)
+    return replace(run(job, data, reading, region, report), origin=origin)
+
+
+def _given(function: Callable[..., Result], arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The options of a call that are not at their defaults."""
+    defaults = {name: each.default for name, each in signature(function).parameters.items()}
+    own = {name: value for name, value in arguments.items() if name not in ("data", "reading")}
+    plain = {n for n, value in own.items() if isinstance(value, str) and value == defaults[n]}
+    return {name: value for name, value in own.items() if name not in plain} | arguments["reading"]
 
 
 def _quiet(stage: str) -> None:
@@ -117,8 +146,3 @@ def _discover(data: Measurement, choices: Choices, progress: Progress) -> Scored
 
 def _law(entries: Sequence[Entry], standing: str, data: Measurement) -> Law:
     return replace(law_of(solution_of(entries), data, combine), standing=standing)
-
-
-def _fit(fitted: Fitted) -> Scored:
-    law = fitted.law
-    return Result(fitted.verdict, (law,), fitted.notes, law.data, law.solution.fits), 0.0

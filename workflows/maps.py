@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from ..dec import Measurement
@@ -12,9 +13,10 @@ from ..inet.fit import Fit
 from ..inet.residual import residual_map
 from ..meshes.axes import descends
 from ..meshes.formats import MeshFile, write_mesh
+from ..meshes.units import to_si
 from .output import Writer
 
-_ATTRIBUTES = {"long_name": "residual relative to the law's terms"}
+RESIDUAL_ATTRIBUTES = {"long_name": "residual relative to the law's terms"}
 
 
 def residual_array(data: Measurement, fits: Sequence[Fit]) -> xr.DataArray:
@@ -29,7 +31,7 @@ def residual_array(data: Measurement, fits: Sequence[Fit]) -> xr.DataArray:
         squares[where] += np.nan_to_num(values) ** 2
         counts[where] += np.isfinite(values)
     values = np.sqrt(squares / np.where(counts, counts, np.nan))
-    return on_points(data, values, "residual", _ATTRIBUTES)
+    return on_points(data, values, "residual", RESIDUAL_ATTRIBUTES)
 
 
 def on_points(
@@ -54,6 +56,38 @@ def on_points(
         )
     over = {"over": "time" if values.ndim == len(data.axes) else "space"}
     return xr.DataArray(values, coordinates, tuple(coordinates), name, {**attributes, **over})
+
+
+def in_source_coordinates(
+    data: Measurement, positions: np.ndarray
+) -> tuple[dict[str, np.ndarray], dict[str, str | None], float]:
+    """Points of space by the maps' coordinates; their units; and the first unit's length."""
+    if sites := data.sites:
+        source, centre = sites.from_points(sites.source_points), sites.points.mean(axis=0)
+        turn = np.linalg.lstsq(sites.points - centre, source - source.mean(axis=0))[0]
+        places = dict(
+            zip("xyz", ((positions - centre) @ turn + source.mean(axis=0)).T, strict=False)
+        )
+        unit = sites.unit and (sites.unit if sites.scale == 1 else length_unit(sites.scale))
+        return places, dict.fromkeys(places, unit), sites.scale
+    grid, places, units = on_points(data, np.zeros(data.shape[1:]), "", {}), {}, {}
+    for axis, name, own in zip(data.lines[1:], map(str, grid.dims), positions.T, strict=True):
+        places[name] = np.interp(own, axis.points, np.sort(grid[name].to_numpy()))
+        units[name] = grid[name].attrs.get("units")
+    return (
+        places,
+        units,
+        float(np.ptp(data.lines[1].points) / np.ptp(grid[grid.dims[0]].to_numpy())),
+    )
+
+
+def length_unit(metres: float) -> str:
+    names = (
+        name
+        for name in ("mm", "cm", "um", "km", "nm", "in", "ft")
+        if np.isclose(to_si(name).scale, metres, atol=0)
+    )
+    return next(names, f"{metres:g} m")
 
 
 def mesh_with(sites: Sites, maps: xr.Dataset) -> MeshFile:
@@ -85,3 +119,11 @@ def map_writer(sites: Sites | None, maps: xr.Dataset) -> dict[str, Writer]:
     if sites:
         return {"maps.vtu": lambda path: write_mesh(path, mesh_with(sites, maps))}
     return {"maps.nc": lambda path: maps.to_netcdf(path, engine="h5netcdf")}
+
+
+def table_writer(table: pd.DataFrame) -> Writer:
+    """CSV with units in the header. A name from a user's file cannot start a formula there."""
+    units = table.attrs.get("units", {})
+    headings = (f"{name} ({units[name]})" if units.get(name) else str(name) for name in table)
+    header = ["'" * text.startswith(tuple("=+-@\t\r")) + text for text in headings]
+    return lambda path: table.to_csv(path, index=False, header=header)

@@ -41,7 +41,9 @@ def properties(columns: Sequence[Column], data: Measurement) -> list[Property]:
         def weights(word: str) -> np.ndarray:
             return np.array([each.get(word, 0) for each in words]) / size
 
-        tensor = np.array([[weights("".join(sorted(a + b))) * (1 + (a == b)) / -2 for b in space] for a in space])
+        tensor = np.array(
+            [[weights("".join(sorted(a + b))) * (1 + (a == b)) / -2 for b in space] for a in space]
+        )
         if tensor.any():
             named = _transport(tensor, weights("t") if lead == "tt" else None, data)
             used |= set(np.flatnonzero(tensor.any(axis=(0, 1)) | (weights("t") != 0)).tolist())
@@ -63,7 +65,11 @@ def properties(columns: Sequence[Column], data: Measurement) -> list[Property]:
 
 def _word(monomial: Monomial) -> str | Monomial:
     """The directions in which a linear term is differentiated."""
-    return monomial[0].argument.along if is_affine(monomial) and not monomial[0].argument.coordinate else monomial
+    return (
+        monomial[0].argument.along
+        if is_affine(monomial) and not monomial[0].argument.coordinate
+        else monomial
+    )
 
 
 def _transport(tensor: np.ndarray, damping: np.ndarray | None, data: Measurement) -> list[Property]:
@@ -88,7 +94,11 @@ def _transport(tensor: np.ndarray, damping: np.ndarray | None, data: Measurement
 
     found = [Property(name, title, unit, mean, power)]
     if len(data.axes[0]) == 1:
-        found = [Property("wavenumber", "wavenumber", length and f"rad/{length}", lambda c: 1 / mean(c), -0.5)]
+        found = [
+            Property(
+                "wavenumber", "wavenumber", length and f"rad/{length}", lambda c: 1 / mean(c), -0.5
+            )
+        ]
     elif (tensor != np.eye(len(tensor))[..., None] * tensor[0, 0]).any():
         for kind, index in (("fast", -1), ("slow", 0)):
             found.append(
@@ -121,11 +131,19 @@ def with_tensor(equation: Equation, fit: Fit) -> Equation:
         return equation
     principal = [p for p in properties(fit.columns, data) if p.name.startswith(("fast", "slow"))]
     constants = [
-        Quantity(p.title, *with_error_bar(lambda c, p=p: float(p.of(c)), fit.coefficients, fit.covariance), p.unit)
+        Quantity(
+            p.title,
+            *with_error_bar(lambda c, p=p: float(p.of(c)), fit.coefficients, fit.covariance),
+            p.unit,
+        )
         for p in principal
     ]
     if not constants or not np.isfinite([each.value + each.stderr for each in constants]).all():
         return equation
     kind = "wave" if "speed" in principal[0].name else "heat"
-    name = equation.name or (f"anisotropic {kind} equation" if len(properties(fit.columns, data)) == 1 + len(principal) else None)
+    name = equation.name or (
+        f"anisotropic {kind} equation"
+        if len(properties(fit.columns, data)) == 1 + len(principal)
+        else None
+    )
     return replace(equation, name=name, constants=(*equation.constants, *constants))

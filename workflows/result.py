@@ -1,8 +1,7 @@
 """What `discover` and `fit` return."""
 
-import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import version
 from os import PathLike
@@ -16,8 +15,11 @@ from ..dec import Measurement
 from ..inet.fit import Fit
 from ..search.laws import Law
 from ..search.verdicts import Verdict
-from ..view.text import equation_text, printable, result_text
-from .maps import map_writer, residual_array
+from ..view.findings import findings_text
+from ..view.text import printable, result_text
+from .inspection import Inspection, Sweep, obstacle, survey_of
+from .maps import map_writer, residual_array, table_writer
+from .origin import Origin
 from .output import FORMAT, json_writer, write_files
 from .summary import summarise
 
@@ -35,11 +37,13 @@ class Result:
     data: Measurement
     fits: Sequence[Fit] = ()
     regions: Mapping[str, "Result"] = field(default_factory=dict)
-    origin: Any = None
+    origin: Origin | None = None
+    inspection: Inspection | None = None
 
     def __repr__(self) -> str:
         if not self.regions:
-            return result_text(self.verdict, self.laws, self.notes)
+            found = findings_text(self._inspection.media, self.flaws, self.sources)
+            return "\n\n".join([result_text(self.verdict, self.laws, self.notes), *found])
         parts = [f"Region {printable(name)}\n{result}" for name, result in self.regions.items()]
         return "\n\n".join([*parts, *(printable(f"Note: {note}") for note in self.notes)])
 
@@ -54,12 +58,40 @@ class Result:
                 if self.regions
                 else {}
             ),
+            **self._inspection.to_dict(),
             "data": summarise(self.data),
         }
 
     def _findings(self) -> dict[str, Any]:
         laws = [law.to_dict() for law in self.laws]
         return {"verdict": self.verdict, "laws": laws, "notes": list(self.notes)}
+
+    def _repr_html_(self) -> str:
+        from .pictures import result_html
+
+        return result_html(self)
+
+    @cached_property
+    def _inspection(self) -> Inspection:
+        """Made when first needed, unless maps were asked for."""
+        if self.verdict in ("none", "ambiguous") and not self.regions and not self.mapped:
+            return Inspection(self.data)
+        if self.regions:
+            parts = [part._inspection for part in self.regions.values()]
+            return Inspection(
+                self.data, [s for p in parts for s in p.surveys], any(p.mapped for p in parts)
+            )
+        if self.inspection:
+            return replace(self.inspection, data=self.data)
+        alone = self.fits if len(self.fits) == 1 else ()
+        return Inspection(self.data, [survey_of(fit) for fit in alone if not obstacle(fit)])
+
+    @property
+    def mapped(self) -> bool:
+        """Whether the law's coefficients were mapped."""
+        return any(
+            each.inspection and each.inspection.mapped for each in (self, *self.regions.values())
+        )
 
     @cached_property
     def residual(self) -> xr.DataArray:
@@ -68,42 +100,39 @@ class Result:
         It is a map over space, or over space and time where space has fewer than two dimensions.
         It is NaN where no neighbourhood fits, and everywhere if there is no law.
         """
+        if len(self.data.axes[0]) == 1 and not self.fits:
+            return self._inspection.residual()
         return residual_array(self.data, self.fits)
 
     @cached_property
     def maps(self) -> xr.Dataset:
         """`residual`, and with `map=True` each coefficient and its standard error."""
-        return self.residual.to_dataset()
+        return xr.Dataset({"residual": self.residual, **self._inspection.maps})
 
-    @cached_property
+    @property
     def flaws(self) -> pd.DataFrame:
         """Regions that depart from the background, the most significant first."""
-        return pd.DataFrame()
+        return self._inspection.flaws
 
-    @cached_property
-    def sweep(self) -> Any:
-        """Held-out error against the neighbourhood's length, duration and degree."""
-        return None
+    @property
+    def sources(self) -> pd.DataFrame:
+        """Transducers and heaters within the scan. They are left out of the maps and the flaws."""
+        return self._inspection.sources
+
+    @property
+    def sweep(self) -> Sweep | None:
+        """Held-out error against the neighbourhood's length, duration and degree, for a scan."""
+        return self._inspection.sweep
 
     def save(self, folder: str | PathLike[str]) -> list[Path]:
-        """Write result.json, maps.nc (maps.vtu for a mesh) and residual.png; return their paths."""
+        """Write result.json, the maps, tables, pictures and report.html; return their paths."""
+        from .pictures import picture_files
+
         writers = {"result.json": json_writer(self.to_dict())}
         writers |= map_writer(self.data.sites, self.maps)
-        return write_files(folder, writers | {"residual.png": self._picture})
-
-    def _picture(self, path: Path) -> None:
-        from ..view.picture import NoOpenGL, save_mesh_picture, save_picture
-
-        title = "\n".join(
-            f"{name}{': ' * bool(name)}{equation_text(equation)}"
-            for name, part in (self.regions or {"": self}).items()
-            for law in part.laws[:1]
-            for equation in law.equations
-        )
-        try:
-            if title and self.data.sites:
-                save_mesh_picture(path.with_name("maps.vtu"), title, path)
-            elif title:
-                save_picture(self.residual, title, path)
-        except NoOpenGL as error:
-            warnings.warn(str(error), stacklevel=3)
+        tables = {
+            "flaws.csv": self.flaws,
+            "sweep.csv": self.sweep.table if self.sweep else pd.DataFrame(),
+        }
+        writers |= {name: table_writer(table) for name, table in tables.items() if len(table)}
+        return write_files(folder, writers | picture_files(self), self.data.files)

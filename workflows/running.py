@@ -49,7 +49,7 @@ def run(
 def _advised(job: Job, data: Measurement) -> Result:
     """The job's result, with what may have kept a mesh from giving an exact law."""
     result = job(data)[0]
-    if result.verdict == "law":
+    if result.verdict == "law" or result.mapped or len(data.axes[0]) == 1:
         return result
     advice = *advice_on_mesh(data.sites), *likely_causes(result.data, result.fits)
     return replace(result, notes=(*result.notes, *advice))

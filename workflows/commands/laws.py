@@ -9,6 +9,7 @@ import typer
 from .groups import with_options
 from .nets import linking
 from .reporting import Json, Out, report
+from .scans import scanning
 from .source import File, pairs, reading
 
 
@@ -48,13 +49,13 @@ def fitting(
     return {"region": region, "form": form.value, "window": widths, "degree": degree}
 
 
-@with_options(reading, fitting)
+@with_options(reading, fitting, scanning)
 def discover(file: File, out: Out = None, as_json: Json = False, **options: Any) -> None:
     """Search for the law behind a series, a grid or a mesh."""
     report(lambda api, progress: api.discover(file, **options, progress=progress), out, as_json)
 
 
-@with_options(reading, fitting, linking)
+@with_options(reading, fitting, scanning, linking)
 def fit(
     file: File,
     law: Annotated[

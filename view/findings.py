@@ -1,0 +1,54 @@
+"""A scan's medium, flaws and sources as plain text."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from .text import printable
+
+_MOST_ROWS = 10
+
+
+def findings_text(
+    media: Sequence[Mapping[str, Any]], flaws: pd.DataFrame, sources: pd.DataFrame
+) -> list[str]:
+    """A paragraph for each of them that there is."""
+    paragraphs = list(map(medium_text, media))
+    if len(flaws) or media:
+        rate = (
+            f"a flawless scan shows one {flaws.attrs['false_alarm_rate']:.0%} of the time at most"
+        )
+        paragraphs.append(f"Flaws ({rate}):" + (f"\n{_rows(flaws)}" if len(flaws) else " none"))
+    if len(sources):
+        paragraphs.append(f"Sources, which were left out of the maps:\n{_rows(sources)}")
+    return list(map(printable, paragraphs))
+
+
+def medium_text(medium: Mapping[str, Any]) -> str:
+    if medium["form"] == "uniform":
+        return "Medium: uniform, as far as the data shows"
+    term = f", as {medium['term']}" if medium["term"] else ""
+    if term and medium["form"] == "undecided":
+        term += " or in divergence form; the data does not tell which"
+    low, high, median = (f"{medium[name]:.4g}" for name in ("low", "high", "median"))
+    return (
+        f"Medium: varies{term}\n"
+        f"     {medium['property']} {low} to {high} {medium['unit'] or ''}".rstrip()
+        + f", median {median}\n     the maps leave {100 * medium['unexplained']:.2g}% "
+        f"(noise alone {100 * medium['noise']:.2g}%)"
+    )
+
+
+def _rows(table: pd.DataFrame) -> str:
+    units, lines = table.attrs["units"], []
+    for number, row in enumerate(table.head(_MOST_ROWS).to_dict("records"), 1):
+        *place, size = (f"{row[name]:.4g} {units[name] or ''}".rstrip() for name in units)
+        line = ", ".join(f"{name} = {value}" for name, value in zip(units, place, strict=False))
+        line += f"; size {size}"
+        if "contrast" in row:
+            line += f"; contrast {row['contrast']:+.1%}"
+            line += f"; {row['significance']:.0f} sigma in the {row['evidence']}"
+        lines.append(f"{number:2}. {line}")
+    more = len(table) - _MOST_ROWS
+    return "\n".join(lines + [f"    and {more} more"] * (more > 0))

@@ -1,0 +1,101 @@
+"""Parts of a scan that are left out: discs, boxes, or the points that an array marks."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from ..dec import InputError, Measurement
+from ..meshes.options import Quantity, _assigned, _range
+from ..meshes.units import parse_number, to_si
+from .maps import in_source_coordinates, on_points
+
+
+def points_in(mask: Any, data: Measurement) -> np.ndarray:
+    """The points of space that a mask covers. Plain numbers are in the file's own unit."""
+    if not data.space or data.network:
+        raise InputError("a mask needs a grid or a mesh")
+    covered = np.zeros(data.shape[1:], bool)
+    numbers = on_points(data, np.arange(covered.size).reshape(covered.shape), "", {})
+    several = isinstance(mask, list | tuple) and all(isinstance(m, str | Mapping) for m in mask)
+    for part in mask if several else [mask]:
+        inside = (
+            _shape(part, numbers, data)
+            if isinstance(part, str | Mapping)
+            else _marked(part, numbers)
+        )
+        if not inside.any():
+            raise InputError(
+                f"the mask{f' {part}' * isinstance(part, str)} covers no point of the scan"
+            )
+        covered.flat[numbers.to_numpy()[inside]] = True
+    if covered.all():
+        raise InputError("the mask covers the whole scan")
+    return covered
+
+
+def without(data: Measurement, points: np.ndarray) -> Measurement:
+    """The measurement as if these points had not been measured."""
+    known = getattr(data, "unmeasured", None)
+    if len(data.axes[0]) == 1 or not hasattr(data, "unmeasured"):
+        return replace(
+            data,
+            fields=tuple(
+                replace(f, values=np.where(points, np.nan, f.values)) for f in data.fields
+            ),
+        )
+    return replace(data, unmeasured=points[None] | (False if known is None else known))
+
+
+def _marked(mask: Any, numbers: xr.DataArray) -> np.ndarray:
+    if isinstance(mask, xr.DataArray) and set(mask.dims) == set(numbers.dims):
+        mask = mask.transpose(*numbers.dims)
+    marked = np.asarray(mask)
+    if marked.dtype != bool or marked.shape != numbers.shape:
+        raise InputError(
+            f"a mask that is an array is Boolean, with the maps' sizes {dict(numbers.sizes)}"
+        )
+    return marked
+
+
+def _shape(text: str | Mapping[str, Any], numbers: xr.DataArray, data: Measurement) -> np.ndarray:
+    given = _assigned("--mask", text)
+    units = in_source_coordinates(data, np.zeros((0, len(data.space))))[1]
+    names = {} if data.sites else dict(zip(data.space, units, strict=True))
+    radius = None if "r" in units else given.pop("r", None)
+    given = {names.get(name, name): value for name, value in given.items()}
+    ranges = [
+        not isinstance(v, int | float) and (":" in v or not isinstance(v, str))
+        for v in given.values()
+    ]
+    if not given or set(given) - set(units) or set(ranges) != {radius is None}:
+        x, y = [*units, "y"][:2]
+        raise InputError(
+            f"--mask expects a disc such as {x}=5,{y}=8,r=3 or a box such as {x}=2:8,{y}=:10"
+        )
+    inside, first = xr.ones_like(numbers, bool), units[next(iter(given))]
+    if radius is not None:
+        squares = sum(
+            ((numbers[n] - _in(parse_number(v), units[n])) * _in((1, units[n]), first)) ** 2
+            for n, v in given.items()
+        )
+        return (inside & (squares <= _in(parse_number(radius), first) ** 2)).to_numpy()
+    for name, ends in given.items():
+        low, high = (end and _in(end, units[name]) for end in _range(ends))
+        inside &= (numbers[name] >= (-np.inf if low is None else low)) & (
+            numbers[name] <= (np.inf if high is None else high)
+        )
+    return inside.to_numpy()
+
+
+def _in(quantity: Quantity, unit: str | None) -> float:
+    number, given = quantity
+    if given is None or given == unit:
+        return number
+    if to_si(given).unit != to_si(unit).unit:
+        raise InputError(
+            f"--mask gives a length in {given}, but the file's unit is {unit or 'not stated'}"
+        )
+    return number * to_si(given).scale / to_si(unit).scale
