@@ -6,6 +6,7 @@ linear or not, and the rows' noise is still known.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 from scipy import signal
@@ -33,8 +34,7 @@ class Burst(Neighbourhood):
 
     @property
     def _short(self) -> Neighbourhood:
-        shared = {each.name: getattr(self, each.name) for each in fields(Neighbourhood)}
-        return Neighbourhood(**shared | {"window": _SHORT})
+        return Neighbourhood(**_shared(replace(self, window=_SHORT), Neighbourhood))
 
     @property
     def width(self) -> int:
@@ -84,11 +84,16 @@ class InBand(Choices):
         low, high = (min(edge * axis.step, np.pi) for edge in self.band)
         longest = min(_BEATS * 2 * np.pi / (high - low), axis.reach / 2)
         window = self.window_on(axis) or int(longest) | 1
-        own = {each.name: getattr(shape, each.name) for each in fields(Neighbourhood)}
-        burst = Burst(**own | {"window": max(window, _SHORT + 2)}, band=(low, high))
+        shape = replace(shape, window=max(window, _SHORT + 2))
+        burst = Burst(**_shared(shape, Neighbourhood), band=(low, high))
         if burst.width > axis.reach:
             raise InputError(f"a record of {axis.reach} samples is too short for this band")
         return burst
+
+
+def _shared(value: Any, base: Any) -> dict[str, Any]:
+    """What a subclass of a dataclass takes over from one of its values."""
+    return {each.name: getattr(value, each.name) for each in fields(base)}
 
 
 def _frequencies(data: Measurement, shares: Sequence[float]) -> np.ndarray:
@@ -99,7 +104,7 @@ def _frequencies(data: Measurement, shares: Sequence[float]) -> np.ndarray:
         np.isfinite(lines), lines, np.nanmean(lines) if np.isfinite(lines).any() else 0
     )
     cycles, power = signal.periodogram(
-        lines, 1 / time.step, ("tukey", 0.2), detrend="linear", axis=0
+        lines, 1 / time.step, signal.windows.tukey(len(lines), 0.2), detrend="linear", axis=0
     )
     power = power.mean(axis=1)
     floor = np.quantile(power, 0.3) * (1.2 + 12 / np.sqrt(lines.shape[1]))
@@ -130,6 +135,7 @@ def in_band(choices: Choices, data: Measurement, band: Band) -> InBand:
         )
     typical = max(_frequencies(data, [0.5])[0], 1e-300)
     zoom = float(np.clip(typical / np.clip(typical, low, high), 0.25, 1.5))
-    own = {each.name: getattr(choices, each.name) for each in fields(Choices)}
     # A little of a large offset would get through the burst.
-    return replace(InBand(**own, band=(low, high), zoom=zoom), changes_only=int(low > 0))
+    return replace(
+        InBand(**_shared(choices, Choices), band=(low, high), zoom=zoom), changes_only=int(low > 0)
+    )

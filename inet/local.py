@@ -1,7 +1,7 @@
 """A law's columns around every node, with what noise adds to their products."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -53,7 +53,7 @@ class LocalDesign:
             )
             for row, column in zip(*mixing.nonzero(), strict=True):
                 if keys[row].part == part:
-                    values[column].add_(rows[keys[row].along], alpha=mixing[row, column])
+                    values[column].add_(rows[keys[row].along], alpha=float(mixing[row, column]))
         return values if self.used.all() else values.mul_(torch.from_numpy(self.used))
 
     @cached_property
@@ -135,7 +135,9 @@ class LocalDesign:
         rows = nodes.rows(white, {key.along for key in snapshots.keys})
         scores = np.zeros((len(columns), REPLICATES, len(nodes)))
         for (part, _), members in groups.items():
-            draws, unit = _single(sum(rows[snapshots.keys[row].along] for row in members))
+            draws, unit = _single(
+                reduce(torch.add, (rows[snapshots.keys[i].along] for i in members))
+            )
             response, gain = _single(torch.from_numpy(factor[part].T))
             for score, column in zip(scores, columns, strict=True):
                 instruments, size = _single(self.values[column])

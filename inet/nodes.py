@@ -33,7 +33,7 @@ class Nodes(ABC):
 
     space: Space
     scale: Scale
-    axes: list[Banded | Sparse]
+    axes: Sequence[Banded | Sparse]
     positions: np.ndarray
     """By node and coordinate."""
     spacings: np.ndarray
@@ -74,10 +74,10 @@ class Nodes(ABC):
     def on_points(self, values: np.ndarray) -> np.ndarray:
         """One map, interpolated to the measurement's points; NaN beyond the nodes."""
 
-    @property
-    @abstractmethod
+    @cached_property
     def links(self) -> sparse.csr_array:
         """Which nodes are neighbours."""
+        raise NotImplementedError
 
     @cached_property
     def gradient(self) -> list[sparse.csr_array]:
@@ -222,7 +222,7 @@ class _OnMesh(Nodes):
             KDTree(self.positions).query(self.positions, count)[1], (len(self), -1)
         )
         tails, heads = np.repeat(np.arange(len(self)), count), nearest.ravel()
-        wider = self._means @ self._sites.adjacency
+        wider = sparse.csr_array(self._means @ self._sites.adjacency)
         meet = wider[tails].multiply(self._means[heads]).sum(axis=1) > 0
         meet &= (self.positions[tails] != self.positions[heads]).any(axis=1)
         links = sparse.csr_array(

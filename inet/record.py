@@ -16,8 +16,6 @@ from .scale import Scale, strides_for
 from .snapshots import Key, Snapshots
 from .terms import Column, folded
 
-_SPARED = 0.02
-
 
 class Record(Protocol):
     @property
@@ -55,14 +53,11 @@ class InTime:
     def _measured(self) -> tuple[np.ndarray, np.ndarray]:
         """Instants and points, such that every pair of them was measured."""
         shape = self.data.shape
-        missing = getattr(self.data, "unmeasured", None)
-        if missing is None:
+        if (missing := self.data.unmeasured) is None:
             return np.ones(shape[0], bool), np.ones(shape[1:], bool)
         missing = np.broadcast_to(missing, (len(missing), *shape[1:]))
-        ever = ~missing.all(axis=0)
-        instants = missing[:, ever].mean(axis=1) < 0.5
-        points = missing[instants].mean(axis=0) <= _SPARED if instants.any() else ~ever & ever
-        return np.broadcast_to(instants, shape[:1]), points
+        instants = missing[:, ~missing.all(axis=0)].mean(axis=1) < 0.5
+        return np.broadcast_to(instants, shape[:1]), np.asarray(~missing[instants].any(axis=0))
 
     @cached_property
     def rows(self) -> Stencils | None:

@@ -95,7 +95,9 @@ def test_info(command, swing):
 def test_the_demo_finds_the_speed_and_shows_the_flaw(command, tmp_path):
     answer = json.loads(command("demo", "--out", tmp_path, "--json")[1])
     (speed,) = answer["laws"][0]["equations"][0]["constants"]
-    assert answer["verdict"] == "approximate"
+    (flaw,) = answer["flaws"]
+    assert (answer["verdict"], answer["media"][0]["form"]) == ("law", "plain")
+    assert (flaw["x"], flaw["y"]) == pytest.approx(FLAW_CENTRE, abs=0.2)
     assert speed["value"] == pytest.approx(PLATE_SPEED, rel=3e-3)
     residual = xr.load_dataset(tmp_path / "maps.nc").residual
     peak = residual[residual.argmax(...)]

@@ -55,16 +55,14 @@ def _check(data: Measurement, choices: Choices) -> None:
             "the Helmholtz law is for one field at a single frequency; "
             "for a record in time, fit the law wave with --band"
         )
-    if len(data.fields) > 1:
+    field, *others = data.fields
+    if others:
         names = ", ".join(field.name for field in data.fields)
         raise InputError(f"the Helmholtz law is about one field; choose among {names} with --field")
     if not data.space or min(axis.reach for axis in data.axes[1:]) < _LEAST_POINTS:
         raise InputError(f"the Helmholtz law needs {_LEAST_POINTS} points on each axis of space")
-    values = data.fields[0].values
-    if len(np.unique(values[np.isfinite(values)])) < 2:
-        raise InputError(
-            f"{data.fields[0].name} is constant or missing, so it obeys no particular law"
-        )
+    if len(np.unique(field.values[np.isfinite(field.values)])) < 2:
+        raise InputError(f"{field.name} is constant or missing, so it obeys no particular law")
     choices.check(data.axes[1:])
 
 
@@ -101,19 +99,12 @@ def _law(survey: Survey, medium: Medium, left: float, noise: float) -> Law:
     # A misfit may lie along the law's own terms.
     systematic = np.r_[0, c[1:]] * (max(left - noise, 0) / 2 + ROWS_ERROR)
     covariance = covariance + np.diag(systematic**2)
-    square, loss = (
-        with_error_bar(lambda c, j=j: -c[j] / c[1], c, covariance) if j < len(c) else None
-        for j in (0, 2)
-    )
-    unit = combine([(length, -2)])
-    terms = [
-        FittedTerm(
-            f"lap({u})" if len(data.space) > 1 else f"{u}_{2 * data.space}", 1.0, 0.0, length and ""
-        )
-    ]
-    sign = next(iter(survey.columns[-1].values()))
-    terms += [FittedTerm(u, *square, unit)]
-    terms += [FittedTerm(f"sqrt(-1)*{u}", -sign * loss[0], loss[1], unit)] if loss else []
+    lead = f"lap({u})" if len(data.space) > 1 else f"{u}_{2 * data.space}"
+    terms, unit = [FittedTerm(lead, 1.0, 0.0, length and "")], combine([(length, -2)])
+    terms.append(FittedTerm(u, *with_error_bar(lambda c: -1 / c[1], c, covariance), unit))
+    for weight in (w for column in survey.columns[2:] for w in column.values()):
+        loss = with_error_bar(lambda c, w=weight: w * c[2] / c[1], c, covariance)
+        terms.append(FittedTerm(f"sqrt(-1)*{u}", *loss, unit))
     constants = [
         Quantity(
             p.title, *with_error_bar(lambda c, p=p: abs(float(p.of(c))), c, covariance), p.unit

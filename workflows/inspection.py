@@ -65,12 +65,9 @@ class Sweep:
 
     @property
     def chosen(self) -> dict[str, Any]:
-        table, units = self.table, self.table.attrs["units"]
-        best = {
-            v: rows.loc[rows["error"].idxmin(), v]
-            for v, rows in table.groupby("varied", sort=False)
-        }
-        return {str(name): value.item() for name, value in best.items()} | {"units": units}
+        groups = self.table.sort_values("error", kind="stable").groupby("varied")
+        best = {str(name): rows[str(name)].tolist()[0] for name, rows in groups}
+        return best | {"units": self.table.attrs["units"]}
 
     def figure(self) -> "Figure":
         from ..view.curves import sweep_figure
@@ -259,7 +256,5 @@ def _property_maps(survey: Survey) -> Iterator[tuple[Property, np.ndarray, np.nd
         known = medium.informed & np.isfinite(values + errors)
         if not number and not each.name.startswith("coefficient"):
             known &= errors < _MOST_DOUBT * abs(values)
-        yield (
-            each,
-            *(medium.design.nodes.on_points(np.where(known, v, np.nan)) for v in (values, errors)),
-        )
+        values, errors = (np.where(known, both, np.nan) for both in (values, errors))
+        yield each, medium.design.nodes.on_points(values), medium.design.nodes.on_points(errors)

@@ -38,8 +38,8 @@ def points_in(mask: Any, data: Measurement) -> np.ndarray:
 
 def without(data: Measurement, points: np.ndarray) -> Measurement:
     """The measurement as if these points had not been measured."""
-    known = getattr(data, "unmeasured", None)
-    if len(data.axes[0]) == 1 or not hasattr(data, "unmeasured"):
+    known = data.unmeasured
+    if len(data.axes[0]) == 1:
         return replace(
             data,
             fields=tuple(

@@ -279,7 +279,8 @@ def _with_tensors(result: Result) -> Result:
 
 def _anisotropic(data: Measurement) -> str:
     """The wave equation with a symmetric tensor of squared speeds."""
-    if len(data.fields) > 1 or len(data.space) < 2:
+    field, *others = data.fields
+    if others or len(data.space) < 2:
         raise InputError("an anisotropic wave is one field in two or three directions of space")
-    u, pairs = data.fields[0].name, [a + b for a in data.space for b in data.space if a <= b]
+    u, pairs = field.name, [a + b for a in data.space for b in data.space if a <= b]
     return f"{u}_tt = " + " + ".join(f"{len(set(pair))}*C{pair}*{u}_{pair}" for pair in pairs)
