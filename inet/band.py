@@ -9,7 +9,6 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
-from scipy import signal
 
 from ..dec import Axis, InputError, Measurement, Neighbourhood, Stencils
 from ..dec.patches import Patch
@@ -103,10 +102,10 @@ def _frequencies(data: Measurement, shares: Sequence[float]) -> np.ndarray:
     lines = np.where(
         np.isfinite(lines), lines, np.nanmean(lines) if np.isfinite(lines).any() else 0
     )
-    cycles, power = signal.periodogram(
-        lines, 1 / time.step, signal.windows.tukey(len(lines), 0.2), detrend="linear", axis=0
-    )
-    power = power.mean(axis=1)
+    # Only the ends fade, since a pulse may come early.
+    taper = (3 * np.sin(np.linspace(0, np.pi, len(lines)))).clip(max=1)[:, None] ** 2
+    power = np.mean(abs(np.fft.rfft(taper * (lines - lines.mean(axis=0)), axis=0)) ** 2, axis=1)
+    cycles = np.fft.rfftfreq(len(lines), time.step)
     floor = np.quantile(power, 0.3) * (1.2 + 12 / np.sqrt(lines.shape[1]))
     weights = (power - floor).clip(0) * cycles**2 + 1e-300
     return 2 * np.pi * np.quantile(cycles, shares, weights=weights, method="inverted_cdf")

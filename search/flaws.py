@@ -7,8 +7,8 @@ from math import gamma
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy import stats
 from scipy.spatial import KDTree
+from scipy.special import stdtrit
 
 from ..inet.medium import Level, Medium
 from ..inet.nodes import Nodes
@@ -57,7 +57,7 @@ def threshold(medium: Medium) -> float:
     """The significance that chance passes in `FALSE_ALARM_RATE` of scans, by Bonferroni's bound."""
     nodes = medium.design.nodes
     tests = sum(medium.informed.sum() / max(w, 1) ** nodes.dimension for w in medium.widths)
-    return float(stats.t.isf(FALSE_ALARM_RATE / 4 / max(tests, 1), _VARIANCE_DEGREES))
+    return -float(stdtrit(_VARIANCE_DEGREES, FALSE_ALARM_RATE / 4 / max(tests, 1)))
 
 
 def least_contrast(medium: Medium) -> float:
@@ -177,7 +177,8 @@ def _summits(nodes: Nodes, heights: np.ndarray, mask: np.ndarray) -> list[int]:
 
 
 def _spread(values: np.ndarray) -> float:
-    return float(stats.median_abs_deviation(values, scale="normal"))  # pyright: ignore
+    """The standard deviation, were the values normal but for outliers."""
+    return 1.483 * float(np.median(abs(values - np.median(values))))
 
 
 def _background(nodes: Nodes, values: np.ndarray, informed: np.ndarray) -> np.ndarray:

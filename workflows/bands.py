@@ -6,7 +6,7 @@ import numpy as np
 
 from ..dec import Axis, InputError
 from ..inet.band import Band
-from ..meshes.options import Quantity, _range
+from ..meshes.options import Quantity, parse_range
 from ..meshes.units import to_si
 
 GivenBand = str | Sequence[str | float | None] | None
@@ -18,7 +18,7 @@ def parse_band(given: GivenBand, time: Axis) -> Band:
         raise InputError(
             f"--band expects a range such as 100kHz:300kHz or 0.3:0.5rad, not {given!r}"
         )
-    low, high = (end and angular(end, time) for end in _range(given))
+    low, high = (end and angular(end, time) for end in parse_range("--band", given))
     band = low or 0.0, np.inf if high is None else high
     if not 0 <= band[0] < band[1]:
         raise InputError(f"a band runs from a lower frequency to a higher one, unlike {given!r}")

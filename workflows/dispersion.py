@@ -54,7 +54,7 @@ class Dispersion:
         )
 
     def figure(self) -> Any:
-        from ..view.curves import dispersion_figure
+        from ..view.scan_curves import dispersion_figure
 
         return dispersion_figure(self.table)
 

@@ -70,7 +70,7 @@ class Sweep:
         return best | {"units": self.table.attrs["units"]}
 
     def figure(self) -> "Figure":
-        from ..view.curves import sweep_figure
+        from ..view.scan_curves import sweep_figure
 
         return sweep_figure(self.table)
 

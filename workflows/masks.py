@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from ..dec import InputError, Measurement
-from ..meshes.options import Quantity, _assigned, _range
+from ..meshes.options import Quantity, assigned, parse_range
 from ..meshes.units import parse_number, to_si
 from .maps import in_source_coordinates, on_points
 
@@ -61,7 +61,7 @@ def _marked(mask: Any, numbers: xr.DataArray) -> np.ndarray:
 
 
 def _shape(text: str | Mapping[str, Any], numbers: xr.DataArray, data: Measurement) -> np.ndarray:
-    given = _assigned("--mask", text)
+    given = assigned("--mask", text)
     units = in_source_coordinates(data, np.zeros((0, len(data.space))))[1]
     names = {} if data.sites else dict(zip(data.space, units, strict=True))
     radius = None if "r" in units else given.pop("r", None)
@@ -83,7 +83,7 @@ def _shape(text: str | Mapping[str, Any], numbers: xr.DataArray, data: Measureme
         )
         return (inside & (squares <= _in(parse_number(radius), first) ** 2)).to_numpy()
     for name, ends in given.items():
-        low, high = (end and _in(end, units[name]) for end in _range(ends))
+        low, high = (end and _in(end, units[name]) for end in parse_range("--mask", ends))
         inside &= (numbers[name] >= (-np.inf if low is None else low)) & (
             numbers[name] <= (np.inf if high is None else high)
         )

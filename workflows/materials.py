@@ -50,13 +50,13 @@ def properties(columns: Sequence[Column], data: Measurement) -> list[Property]:
     written, units = written_out(columns, space), Units(columns, data, combine)
     first, scale = next(iter(written[0].items()))
     for j in sorted(set(range(len(columns))) - used):
-        monomial, weight = next(iter(written[j].items()))
-        name = re.sub(r"\W+", "_", spell(monomial)).strip("_")
+        term, weight = next(iter(written[j].items()))
+        name = re.sub(r"\W+", "_", spell(term.function)).strip("_")
         named.append(
             Property(
                 f"coefficient_{name}",
-                f"coefficient of {spell(monomial)} in {spell(first)}",
-                units.of(first, monomial),
+                f"coefficient of {spell(term.function)} in {spell(first.function)}",
+                units.of(first, term),
                 lambda c, j=j, factor=-weight / scale: factor * c[j],
             )
         )

@@ -233,7 +233,7 @@ def _text(column: Column, space: str) -> str:
     """The column as a law spells it, whatever its scale."""
     (terms,) = written_out([column], space)
     first = next(iter(terms.values()))
-    return spell_sum((function, weight / first) for function, weight in terms.items())
+    return spell_sum((term.function, weight / first) for term, weight in terms.items())
 
 
 def _judged(result: Result, surveys: Sequence[Survey], given: bool) -> Result:
