@@ -14,6 +14,7 @@ from ..meshes.sources import Reading, read
 from ..search.advice import advice_on_mesh
 from ..search.guesses import likely_causes
 from ..search.verdicts import weakest
+from .angles import in_degrees_if_simpler
 from .result import Result
 
 Progress = Callable[[str], None]
@@ -48,7 +49,7 @@ def run(
 
 def _advised(job: Job, data: Measurement) -> Result:
     """The job's result, with what may have kept a mesh from giving an exact law."""
-    result = job(data)[0]
+    result = in_degrees_if_simpler(job(data)[0], lambda other: job(other)[0])
     if result.verdict == "law" or result.mapped or len(data.axes[0]) == 1:
         return result
     advice = *advice_on_mesh(data.sites), *likely_causes(result.data, result.fits)
