@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .workflows.nets import net
     from .workflows.pictures import report
     from .workflows.result import Result
+    from .workflows.saved import SavedResult, load
     from .workflows.show import plot
     from .workflows.summary import info
 
@@ -32,12 +33,14 @@ __all__ = [
     "Measurement",
     "Net",
     "Result",
+    "SavedResult",
     "demo",
     "diagram",
     "discover",
     "explore",
     "fit",
     "info",
+    "load",
     "net",
     "plot",
     "read",
@@ -51,12 +54,14 @@ _HOMES = {
     "Measurement": "dec",
     "Net": "inet.net",
     "Result": "workflows.result",
+    "SavedResult": "workflows.saved",
     "demo": "workflows.demo",
     "diagram": "workflows.diagrams",
     "discover": "workflows.discovery",
     "explore": "workflows.exploration",
     "fit": "workflows.discovery",
     "info": "workflows.summary",
+    "load": "workflows.saved",
     "net": "workflows.nets",
     "plot": "workflows.show",
     "read": "meshes.sources",

@@ -153,10 +153,11 @@ class _Diagram(Parser):
             raise InputError(f"{name} is used before it is defined")
 
     def _define(self, name: str, index: str, value: ast.expr) -> None:
-        operator = isinstance(value, ast.Call) and ast.unparse(value.func)
-        if name not in self.variables and not index and operator in self.operators:
-            self._check_fresh(name)
-            return self._operate(name, value, operator)  # pyright: ignore[reportArgumentType]
+        if name not in self.variables and not index and isinstance(value, ast.Call):
+            operator = ast.unparse(value.func)
+            if operator in self.operators and value.args and not value.keywords:
+                self._check_fresh(name)
+                return self._operate(name, value, operator)
         function = self.pointwise(value)
         if name not in self.variables:
             self._check_fresh(name)

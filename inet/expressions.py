@@ -5,6 +5,7 @@ import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
+from itertools import accumulate
 from typing import Any, NoReturn
 
 from ..dec import InputError
@@ -14,6 +15,7 @@ from .terms import Column, Term, as_column, expanded
 
 MAX_LENGTH = 20_000
 MAX_POWER = 8
+MAX_NESTING = 12
 
 _ALIASES = {"Abs": "abs", "ln": "log", "arctan": "atan"}
 
@@ -28,6 +30,8 @@ def statements(text: str) -> list[str]:
 
 
 def tree(text: str) -> ast.expr:
+    if max(accumulate((c == "(") - (c == ")") for c in text), default=0) > MAX_NESTING:
+        raise InputError(f"brackets in a law nest up to {MAX_NESTING} deep")
     try:
         return ast.parse(text.strip().replace("^", "**"), mode="eval").body
     except (SyntaxError, RecursionError, MemoryError, ValueError) as error:

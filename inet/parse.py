@@ -30,14 +30,19 @@ def parse_law(
         field = next(jet.name for jet in arguments(lead.function) if not jet.coordinate)
         names.append(field + "'" * sum(name.rstrip("'") == field for name in names))
         for term in sorted(equation, key=lambda term: term != lead):
-            inner = max((len(jet.along) for jet in arguments(term.function)), default=0)
-            if len(term.along) + term.along.count(LAPLACIAN) + inner > MAX_ORDER:
-                raise InputError(f"derivatives go up to order {MAX_ORDER}")
             constant, varying = constant_part(term.function)
             branch = branch_for(Term(varying, term.along), space)
             weight = equation[term] / equation[lead]
             contributions.append(Contribution(names[-1], branch, constant, weight))
     return assemble(contributions, space)
+
+
+def _within_order(column: Column) -> Column:
+    for term in column:
+        inner = max((len(jet.along) for jet in arguments(term.function)), default=0)
+        if len(term.along) + term.along.count(LAPLACIAN) + inner > MAX_ORDER:
+            raise InputError(f"derivatives go up to order {MAX_ORDER}")
+    return column
 
 
 class EquationParser(Parser):
@@ -54,7 +59,7 @@ class EquationParser(Parser):
         if name in self.fields or name in (*self.space, "t"):
             return atom(Jet(name, coordinate=name not in self.fields))
         if field in self.fields and along and set(along) <= {*self.space, "t"}:
-            return {linear_term(field, joined(along)): 1.0}
+            return _within_order({linear_term(field, joined(along)): 1.0})
         if field and along and set(along) <= set("xyzt"):
             raise InputError(
                 f"{name} is no derivative of the fields ({', '.join(self.fields)}) "
@@ -75,10 +80,11 @@ class EquationParser(Parser):
             return linear_combination((self._along(node.args[0], d), 1) for d in self.space)
         if name == "grad" and not self._component:
             refuse(node, "is a vector, so it must stand inside div()")
-        return differentiated(self.value(node.args[0]), self._directions.get(name, self._component))
+        along = self._directions.get(name, self._component)
+        return _within_order(differentiated(self.value(node.args[0]), along))
 
     def _along(self, vector: ast.expr, direction: str) -> Column:
         outer, self._component = self._component, direction
         component = self.value(vector)
         self._component = outer
-        return differentiated(component, direction)
+        return _within_order(differentiated(component, direction))

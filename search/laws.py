@@ -123,6 +123,7 @@ class Law:
     def to_dict(self) -> dict[str, Any]:
         return {
             "standing": self.standing,
+            "typed": self.typed,
             "unexplained": self.unexplained,
             "equations": list(map(asdict, self.equations)),
             "unknowns": list(map(asdict, self.unknowns)),

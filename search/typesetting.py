@@ -4,7 +4,6 @@ import ast
 import math
 import re
 
-from ..inet.expressions import tree
 from ..inet.functions import KINDS
 from .laws import Equation, FittedTerm
 
@@ -35,8 +34,12 @@ def equation_latex(equation: Equation) -> str:
     for term in others:
         right += ((" + ", " - ") if right else ("", "-"))[term.coefficient > 0]
         size, text = magnitude(term)
-        right += r"\,".join(filter(None, [_number(size), text and _latex(tree(text))]))
-    return f"{_latex(tree(lead.term))} = {right or 0}"
+        right += r"\,".join(filter(None, [_number(size), text and _parsed(text)]))
+    return f"{_parsed(lead.term)} = {right or 0}"
+
+
+def _parsed(term: str) -> str:
+    return _latex(ast.parse(term, mode="eval").body)
 
 
 def _number(text: str) -> str:
