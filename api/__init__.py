@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .workflows.demo import demo
     from .workflows.diagrams import diagram
     from .workflows.discovery import discover, fit
+    from .workflows.dispersion import Dispersion, dispersion
     from .workflows.exploration import explore
     from .workflows.nets import net
     from .workflows.pictures import report
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from .workflows.summary import info
 
 __all__ = [
+    "Dispersion",
     "Equation",
     "InputError",
     "Law",
@@ -37,6 +39,7 @@ __all__ = [
     "demo",
     "diagram",
     "discover",
+    "dispersion",
     "explore",
     "fit",
     "info",
@@ -48,6 +51,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Dispersion": "workflows.dispersion",
     "Equation": "search.laws",
     "InputError": "dec",
     "Law": "search.laws",
@@ -58,6 +62,7 @@ _HOMES = {
     "demo": "workflows.demo",
     "diagram": "workflows.diagrams",
     "discover": "workflows.discovery",
+    "dispersion": "workflows.dispersion",
     "explore": "workflows.exploration",
     "fit": "workflows.discovery",
     "info": "workflows.summary",

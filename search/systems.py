@@ -1,6 +1,6 @@
 """One net from the hypotheses that explain each field."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from ..inet.binding import Vector
 from ..inet.branches import Branch, Contribution, assemble, branch_for
@@ -9,7 +9,6 @@ from ..inet.sharing import shared
 from ..inet.system import Solution
 from ..inet.terms import expanded
 from ..inet.unfolding import Unfolding
-from .laws import Equation, Law
 from .ranking import Entry
 from .vector_moves import components, owner
 
@@ -34,14 +33,6 @@ def solution_of(entries: Sequence[Entry]) -> Solution:
     net = assemble(contributions, vocabulary.space, [v.variable for v in vocabulary.vectors])
     fits, estimates = shared([by_field[field].fit for field in keys], list(keys.values()))
     return Solution(Unfolding(net), fits, list(keys.values()), estimates)
-
-
-def distinct(laws: Iterable[Law]) -> list[Law]:
-    """Nets with the same differential equations are one class, and its first stands for it."""
-    classes: dict[frozenset[frozenset[str]], Law] = {}
-    for law in laws:
-        classes.setdefault(frozenset(map(Equation.term_names, law.equations)), law)
-    return list(classes.values())
 
 
 def _as_scalar(entry: Entry) -> list[Contribution]:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from .commands import laws, show, source, theory
+from .commands import laws, scans, show, source, theory
 
 app = typer.Typer(
     add_completion=False,
@@ -38,6 +38,7 @@ for command in (
     theory.explore,
     theory.latent,
     theory.net,
+    scans.dispersion,
     show.show,
     show.diagram,
     source.info,

@@ -1,29 +1,20 @@
 """`discover` and `fit`: from data to a result."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from inspect import signature
 from typing import Any, Unpack
 
-from ..dec import InputError, Measurement
-from ..inet.problem import Problem
+from ..dec import Measurement
 from ..inet.scale import Choices, FormName
 from ..meshes.sources import Reading
-from ..meshes.units import combine
-from ..search.explain import explain, highest_orders
-from ..search.laws import Law
-from ..search.meaning import law_of
-from ..search.ranking import Entry
-from ..search.systems import solution_of
-from ..search.verdicts import Verdict, verdict_of, weakest
 from .bands import GivenBand
 from .nets import GivenLaw
 from .origin import origin_of
 from .result import Result
 from .running import Progress, Scored, run
 from .scans import Scan
-
-MAX_FIELDS = 12
+from .searching import search_laws
 
 
 def discover(
@@ -50,12 +41,12 @@ def discover(
     "100kHz:300kHz". `mask` leaves out discs or boxes, such as "x=5mm,y=0mm,r=3mm", or the points
     that a Boolean array marks.
     """
-    origin = origin_of("discover", data, _given(discover, locals()))
+    origin = origin_of("discover", data, given_options(discover, locals()))
     report = progress or _quiet
     scan = Scan(Choices(form, window, degree), map, band, mask, report)
 
     def job(measured: Measurement) -> Scored:
-        return scan.searched(measured, lambda part, choices: _discover(part, choices, report))
+        return scan.searched(measured, lambda part, choices: search_laws(part, choices, report))
 
     return replace(run(job, data, reading, region, report), origin=origin)
 
@@ -82,7 +73,7 @@ def fit(
     "network" or a torch module. `start` has first values for unknowns inside functions.
     The other arguments are as for `discover`.
     """
-    origin = origin_of("fit", data, _given(fit, locals()))
+    origin = origin_of("fit", data, given_options(fit, locals()))
     report = progress or _quiet
     scan = Scan(Choices(form, window, degree), map, band, mask, report)
 
@@ -92,7 +83,7 @@ def fit(
     return replace(run(job, data, reading, region, report), origin=origin)
 
 
-def _given(function: Callable[..., Result], arguments: Mapping[str, Any]) -> dict[str, Any]:
+def given_options(function: Callable[..., Result], arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The options of a call that are not at their defaults."""
     defaults = {name: each.default for name, each in signature(function).parameters.items()}
     own = {name: value for name, value in arguments.items() if name not in ("data", "reading")}
@@ -102,47 +93,3 @@ def _given(function: Callable[..., Result], arguments: Mapping[str, Any]) -> dic
 
 def _quiet(stage: str) -> None:
     pass
-
-
-def _discover(data: Measurement, choices: Choices, progress: Progress) -> Scored:
-    if len(data.fields) > MAX_FIELDS:
-        raise InputError(
-            f"there are {len(data.fields)} fields; choose up to {MAX_FIELDS} with --field"
-        )
-    progress("measuring noise and scale")
-    problem = Problem(data, choices, highest_orders(data))
-    rankings = {
-        field.name: explain(problem.focused(field.name), field.name, progress)
-        for field in data.fields
-    }
-    notes = [
-        *problem.data.notes,
-        *(note for ranking in rankings.values() for note in ranking.notes),
-    ]
-    explained = [ranking for ranking in rankings.values() if ranking.entries]
-    if not explained:
-        return Result("none", (), tuple(notes), data), 0.0
-    verdicts: list[Verdict] = [
-        verdict_of(r) if r.entries else "approximate" for r in rankings.values()
-    ]
-    winners = [ranking.entries[0] for ranking in explained]
-    followers = [
-        (index, entry) for index, ranking in enumerate(explained) for entry in ranking.entries[1:]
-    ]
-    followers.sort(key=lambda follower: follower[1].standing != "rival")
-    laws = [
-        _law(winners, "best", data),
-        *(_law([*winners[:i], e, *winners[i + 1 :]], e.standing, data) for i, e in followers),
-    ]
-    result = Result(
-        weakest(verdicts),
-        tuple(laws),
-        tuple(notes),
-        data,
-        [w.fit for w in winners],
-    )
-    return result, sum(winner.penalty for winner in winners)
-
-
-def _law(entries: Sequence[Entry], standing: str, data: Measurement) -> Law:
-    return replace(law_of(solution_of(entries), data, combine), standing=standing)

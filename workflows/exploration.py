@@ -29,6 +29,8 @@ from ..search.states import State
 from ..search.vector_moves import owner, whole_vectors
 from ..search.verdicts import Verdict, verdict_of, verdict_on, weakest
 from ..view.text import states_text
+from .discovery import given_options
+from .origin import origin_of
 from .result import Result
 from .running import Progress, run
 
@@ -42,8 +44,6 @@ _MOST_FUNCTIONS, _MOST_TERMS = 12, 6
 @dataclass(frozen=True, repr=False, eq=False)
 class Exploration(Result):
     """A result that also lists the hypotheses in its `search`."""
-
-    search: Sequence[State] = ()
 
     def __repr__(self) -> str:
         return f"{super().__repr__()}\n\n{states_text(self.search)}"
@@ -74,6 +74,7 @@ def explore(
     `most_penalty` a complex, plus `weight` for each factor of ten in each constraint's error. A
     state for which `prune` is true is dropped. The best `keep` classes of equations are returned.
     """
+    origin = origin_of("explore", data, given_options(explore, locals()))
     if min(domains, keep, terms - 1) < 1 or terms > _MOST_TERMS or not weight > 0:
         raise InputError(
             f"domains, keep and weight must be positive, and terms between 2 and {_MOST_TERMS}"
@@ -107,7 +108,7 @@ def explore(
         )
         return _result(measured, problem, variables, found, report), 0.0
 
-    return run(job, data, reading, region, report)
+    return replace(run(job, data, reading, region, report), origin=origin)
 
 
 def _basis(given: str | Sequence[Any]) -> list[Monomial]:

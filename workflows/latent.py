@@ -38,6 +38,8 @@ def latent_fields(law: Law) -> xr.Dataset:
     for slot, column in _variables(solution.unfolding):
         unit = units.spell(next(filter(None, map(units.dimensions.of, column)), None))
         values = np.array(observation.pointwise(solution.numeric(column)).numpy())
+        if (unmeasured := observation.data.unmeasured) is not None:
+            values = np.where(unmeasured, np.nan, values)
         name = slot.variable + f"[{slot.component}]" * bool(slot.component)
         fields[name.replace("/", "∕")] = dimensions, values, {"units": unit} if unit else {}
     return xr.Dataset(fields, places)

@@ -16,6 +16,8 @@ from ..inet.parse import parse_law
 from ..inet.stock import STOCK, stock_text
 from ..inet.storage import from_dict
 
+_FOR_SCANS = "helmholtz", "anisotropic-wave"
+
 GivenLaw = Net | str | PathLike[str]
 
 
@@ -67,7 +69,7 @@ def _net(
     if "=" not in text:
         raise InputError(
             f"{text.strip()[:80]!r} is no equation, file or stock law "
-            f"({', '.join([*STOCK, *LIBRARY])})"
+            f"({', '.join([*STOCK, *LIBRARY, *_FOR_SCANS])})"
         )
     differentiated = re.findall(r"\b(\w+)_[xyzt]+\b|\b(?:lap|grad|d[xyzt])\((\w+)\)", text)
     return parse_law(

@@ -14,6 +14,7 @@ import xarray as xr
 from ..dec import Measurement
 from ..inet.fit import Fit
 from ..search.laws import Law
+from ..search.states import State
 from ..search.verdicts import Verdict
 from ..view.findings import findings_text
 from ..view.text import printable, result_text
@@ -29,6 +30,7 @@ class Result:
     """A verdict ("law", "approximate", "ambiguous" or "none") and the laws, best first.
 
     With `regions`, the verdict is the weakest of theirs, and the laws are the largest one's.
+    `search` has the hypotheses that were explored.
     """
 
     verdict: Verdict
@@ -39,6 +41,7 @@ class Result:
     regions: Mapping[str, "Result"] = field(default_factory=dict)
     origin: Origin | None = None
     inspection: Inspection | None = None
+    search: Sequence[State] = ()
 
     def __repr__(self) -> str:
         if not self.regions:
@@ -64,7 +67,8 @@ class Result:
 
     def _findings(self) -> dict[str, Any]:
         laws = [law.to_dict() for law in self.laws]
-        return {"verdict": self.verdict, "laws": laws, "notes": list(self.notes)}
+        states = [state.to_dict() for state in self.search]
+        return {"verdict": self.verdict, "laws": laws, "notes": list(self.notes), "search": states}
 
     def _repr_html_(self) -> str:
         from .pictures import result_html
