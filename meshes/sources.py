@@ -189,7 +189,10 @@ def _without_header(frame: pd.DataFrame, options: Options) -> Any:
     if not plain or list(frame.columns) != list(range(frame.shape[1])):
         return frame
     decimal = options.decimal or frame.attrs.get(DECIMAL)
-    columns = [as_numbers(column, decimal)[0] for _, column in frame.items()]
+    if all(kind.kind in "iuf" for kind in frame.dtypes):
+        columns = list(frame.to_numpy(float, na_value=np.nan).T)
+    else:
+        columns = [as_numbers(column, decimal)[0] for _, column in frame.items()]
     timed = columns[0].dtype.kind != "f" or (len(columns) > 1 and is_clock(*columns[:2]))
     if timed and len(options.axes) < 2:
         numbers = range(1, len(columns)) if len(columns) != 2 else [""]

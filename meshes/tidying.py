@@ -38,12 +38,12 @@ def _idle(values: np.ndarray) -> str | None:
 
 def without_missing_instants(data: Measurement) -> Measurement:
     """A series needs no filling, since its steps may be uneven."""
-    known = []
     for field in data.fields:
-        known.append(np.isfinite(field.values))
-        if not known[-1].any():
+        if not any(np.isfinite(part).any() for part in np.array_split(field.values, 64)):
             raise InputError(f"every value of {field.label} is missing")
-    if len(data.axes) > 1 or (kept := np.all(known, axis=0)).all():
+    if len(data.axes) > 1:
+        return data
+    if (kept := np.isfinite([field.values for field in data.fields]).all(axis=0)).all():
         return data
     if not kept.any():
         raise InputError("no instant has a value for every field; choose fields with --field")

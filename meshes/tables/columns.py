@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,8 @@ _SURELY = {
 }
 """Numbers whose mark cannot be one between thousands."""
 _CLOCK = r"\d{1,3}:\d\d:\d\d(?:\.\d+)?"
+_RESPELLINGS = (r"(?<=:\d\d),(?=\d)|(?<=\d:\d\d:\d\d):(?=\d{3}$)", "."), (r"\s{2,}", " ")
+_SAMPLED_CELLS = 200
 _DAY = 86400.0
 
 
@@ -42,23 +45,32 @@ def as_numbers(column: pd.Series, decimal: str | None) -> tuple[np.ndarray, str 
         return column.to_numpy(float, na_value=np.nan), None
     if column.dtype.kind != "O":
         return column.to_numpy(), None
-    codes, cells = pd.factorize(column.astype(object))
-    cells = pd.Series(cells, dtype=object)
-    worded = cells.map(lambda cell: isinstance(cell, str)).to_numpy(bool)
-    numbers = np.array(pd.to_numeric(cells.mask(worded), errors="coerce"), float)
-    absent, unit = np.zeros(len(cells), bool), None
-    if worded.any():
-        text = cells[worded].astype(str).str.normalize("NFKC").str.strip()
-        absent[worded] = text.str.fullmatch(MISSING)
-        numbers[worded], unit = _parsed(text.mask(absent[worded], ""), decimal, str(column.name))
-    odd, present = (np.r_[each, False][codes] for each in (np.isnan(numbers) & ~absent, ~absent))
-    if odd.sum() > present.sum() / 2:
+    cells = column.astype(object)
+    sample = cells.dropna()[:: 1 + len(cells) // _SAMPLED_CELLS]
+    if _read(sample, decimal)[2].sum() > len(sample) / 2:
         return column.to_numpy(), None
+    numbers, unit, odd = _read(cells, decimal)
     if odd.any():
         raise InputError(
-            f"column {column.name} holds {column[odd].iloc[0]!r}, which is not a number"
+            f"column {column.name} holds {cells[odd].iloc[0]!r}, which is not a number"
         )
-    return np.r_[numbers, np.nan][codes], unit
+    return numbers, unit
+
+
+def _read(cells: pd.Series, decimal: str | None) -> tuple[np.ndarray, str | None, np.ndarray]:
+    """The numbers, their unit, and which cells are neither numbers nor marked as missing."""
+    numbers = np.array(pd.to_numeric(cells, errors="coerce"), float)
+    unread = np.isnan(numbers) & cells.notna().to_numpy()
+    # Beside decimal commas, a point may mark thousands.
+    if decimal == "," or any("," in str(cell) for cell in cells[unread]):
+        unread |= np.array([isinstance(cell, str) and "." in cell for cell in cells], bool)
+    codes, distinct = pd.factorize(cells[unread].map(str))
+    text = pd.Series(distinct, dtype=str).str.normalize("NFKC").str.strip()
+    absent = text.str.fullmatch(MISSING).to_numpy(bool)
+    parsed, unit = _parsed(text.mask(absent, ""), decimal, str(cells.name))
+    odd = np.zeros(len(cells), bool)
+    numbers[unread], odd[unread] = parsed[codes], (np.isnan(parsed) & ~absent)[codes]
+    return numbers, unit, odd
 
 
 def _parsed(text: pd.Series, decimal: str | None, name: str) -> tuple[np.ndarray, str | None]:
@@ -89,41 +101,46 @@ def as_seconds(column: pd.Series) -> np.ndarray:
     if column.dtype.kind in "mM":
         return _elapsed(column)
     text = column.astype(object).map(str, na_action="ignore").astype("string").str.strip()
-    text = text.mask(text.str.fullmatch(MISSING).fillna(True))
-    text = text.str.replace(r"(:\d\d)[,](\d+)", r"\1.\2", regex=True)
-    text = text.str.replace(r"(\d:\d\d:\d\d):(\d{3})$", r"\1.\2", regex=True)
-    text = text.str.replace(r"\s+", " ", regex=True)
-    given = text.dropna()
-    if given.str.fullmatch(r"\d+:\d\d\.\d+").any() and not given.str.fullmatch(_CLOCK).any():
-        minutes = text.str.split(":", expand=True).apply(pd.to_numeric, errors="coerce")
-        seconds = (60 * minutes[0] + minutes[1]).to_numpy(float, na_value=np.nan)
-        return _checked(seconds - np.nanmin(seconds), text)
-    if given.str.fullmatch(rf"(?:\d+ days?,? )?{_CLOCK}").all():
+    text = text.mask(~text.str.contains(r"\d", na=True) & text.str.fullmatch(MISSING, na=True))
+    if not (sample := text.dropna()[:_SAMPLED_CELLS]).size:
+        raise InputError(f"column {column.name} holds no times")
+    for pattern, spelling in _RESPELLINGS:
+        if sample.str.contains(pattern).any():
+            text, sample = (
+                each.str.replace(pattern, spelling, regex=True) for each in (text, sample)
+            )
+    if sample.str.fullmatch(rf"(?:\d+ days?,? )?{_CLOCK}").any():
         return _past_midnight(_checked(_elapsed(pd.to_timedelta(text, errors="coerce")), text))
-    if given.str.fullmatch(rf"{_CLOCK} ?[AaPp][Mm]").all():
+    if sample.str.fullmatch(r"\d+:\d\d\.\d+").any():
+        return _checked(_elapsed(pd.to_timedelta("0:" + text, errors="coerce")), text)
+    if sample.str.fullmatch(rf"{_CLOCK} ?[AaPp][Mm]").any():
         instants = pd.to_datetime("2000-01-01 " + text, format="mixed", errors="coerce")
         return _past_midnight(_checked(_elapsed(instants), text))
-    return _dates(text)
+    return _dates(text, str(sample.iloc[0]))
 
 
-def _dates(text: pd.Series) -> np.ndarray:
+def _dates(text: pd.Series, first: str) -> np.ndarray:
     """Of day first and month first, the order that fits all rows and steps most evenly."""
-    first, readings = str(text.dropna().iloc[0]), []
+    orders = (False, True) if re.match(r"\d\d?[-./]\d", first) else (False,)
+
+    def elapsed(form: str | None, day_first: bool) -> np.ndarray:
+        options: dict[str, Any] = {"format": form or "ISO8601", "dayfirst": day_first, "utc": True}
+        return _elapsed(pd.to_datetime(text, errors="coerce", **options))
+
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        for day_first in (False, True)[: 1 + bool(re.match(r"\d\d?[-./]\d", first))]:
-            guess = (
-                None if re.match(r"\d{4}-\d\d-", first) else guess_datetime_format(first, day_first)
-            )
-            instants = pd.to_datetime(text, format=guess or "ISO8601", errors="coerce", utc=True)
-            if (instants.isna() & text.notna()).any() and re.search(r"\d[-./ ]\w+[-./ ]+\d", first):
-                instants = pd.to_datetime(
-                    text, format="mixed", dayfirst=day_first, errors="coerce", utc=True
-                )
-            readings.append(_elapsed(instants))
-    readings.sort(key=_unevenness)
+        iso = re.match(r"\d{4}-\d\d-", first)
+        readings = [elapsed(None if iso else guess_datetime_format(first, o), o) for o in orders]
+        # Spreadsheets drop zero seconds and midnights, so rows may differ in their form.
+        unread = min(np.isnan(seconds).sum() for seconds in readings) > text.isna().sum()
+        if unread and re.search(r"\d[-./, ]+\w+[-./, ]+\d", first):
+            readings = [elapsed("mixed", day_first) for day_first in orders]
+    readings.sort(key=lambda seconds: (np.isnan(seconds).sum(), _unevenness(seconds)))
     best, other = _checked(readings[0], text), readings[-1]
-    if not np.allclose(best, other, equal_nan=True) and _unevenness(other) < 2 * _unevenness(best):
+    rival = np.isnan(other).sum() == np.isnan(best).sum() and not np.allclose(
+        best, other, equal_nan=True
+    )
+    if rival and _unevenness(other) < 2 * _unevenness(best):
         raise InputError(
             f"in column {text.name}, {first!r} may have the day or the month first; "
             "write the dates as 2024-01-31, or give --spacing t=STEP"
@@ -135,9 +152,7 @@ def _unevenness(seconds: np.ndarray) -> float:
     steps = abs(np.diff(np.unique(seconds[np.isfinite(seconds)])))
     moves = np.sign(np.diff(seconds))
     turns = min((moves > 0).sum(), (moves < 0).sum())
-    return (
-        (1 + turns + np.isnan(seconds).sum()) * steps.max() / steps.min() if len(steps) else np.inf
-    )
+    return (1 + turns) * steps.max() / steps.min() if len(steps) else np.inf
 
 
 def _elapsed(instants: pd.Series) -> np.ndarray:

@@ -13,7 +13,8 @@ from .columns import MISSING
 Row = list[str]
 Kind = Literal["", "number", "word"]
 
-COMMENT = re.compile(r"\s*(?:#(?![A-Z/0]+[!?,;\t])|%|@|//|```)")
+COMMENT_MARKS = "#", "%", "@", "//", "```"
+COMMENT = re.compile(rf"\s*(?!#[A-Z/0]+[!?,;\t])(?:{'|'.join(COMMENT_MARKS)})")
 """A spreadsheet's #N/A is no comment."""
 _NUMBERLIKE = re.compile(
     r"[-+−–(]?[.,]?\d(?:[\d.,:/+\-−'’\seEdDTZ]|(?<=\d)[- ][A-Z][a-z]{2}[- ])*+"
@@ -21,7 +22,7 @@ _NUMBERLIKE = re.compile(
     r"|[A-Z][a-z]{2} \d\d?,? \d{4}.*"
 )
 """Numbers, dates and times, perhaps with a unit."""
-_SAMPLED_CELLS = 20_000
+_SAMPLED_CELLS = 4000
 _SLIPS = 4
 
 

@@ -15,7 +15,15 @@ from ...dec import InputError
 from ..names import split_unit
 from ..options import NOTES
 from .columns import decimal_mark
-from .layout import COMMENT, Row, column_names, first_data_row, kind_of, numeric_columns
+from .layout import (
+    COMMENT,
+    COMMENT_MARKS,
+    Row,
+    column_names,
+    first_data_row,
+    kind_of,
+    numeric_columns,
+)
 
 DECIMAL = "\0decimal"
 """The attribute of a table that holds its file's decimal mark, if that is known."""
@@ -31,10 +39,10 @@ _NO_NUMBERS = "it has no rows of numbers"
 
 def read_text(path: Path, decimal: str | None) -> list[pd.DataFrame]:
     try:
-        lines = path.read_text("utf-8-sig").replace("\0", "").split("\n")
+        text = path.read_text("utf-8-sig").replace("\0", "")
     except UnicodeDecodeError as error:
         raise InputError("it is not UTF-8 text; save it as UTF-8") from error
-    lines = [line for line in lines if line.strip(" \t,;|")]
+    lines = [line for line in text.split("\n") if line.strip(" \t,;|")]
     separator = _separator(lines[:_HEAD_LINES])
     head, starts = _rows(lines[:_HEAD_LINES], separator)
     numeric = numeric_columns(head)
@@ -42,12 +50,14 @@ def read_text(path: Path, decimal: str | None) -> list[pd.DataFrame]:
         raise InputError(_NO_NUMBERS)
     sample = (cell for row in head[first:][:_SAMPLED_ROWS] for cell in row[:20])
     decimal = decimal or decimal_mark(sample) or ("." if separator == "," else None)
-    body = [line.partition(" # ")[0] for line in lines[starts[first] :] if not COMMENT.match(line)]
+    body = lines[starts[first] :]
+    if any(map("\n".join(body).__contains__, COMMENT_MARKS)):
+        body = [line.partition(" # ")[0] for line in body if not COMMENT.match(line)]
     if separator == _SPACES:
         width = max(len(line.split()) for line in body)
         names = _spaced_names(lines[:first], numeric, width)
     else:
-        width = max(len(head[first]), *(line.count(separator) + 1 for line in body))
+        width = max(len(head[first]), 1 + max(line.count(separator) for line in body))
         names = column_names(head[:first], numeric)
     frame = pd.read_csv(
         io.BytesIO("\n".join(body).encode()),
@@ -161,6 +171,7 @@ def _rows_of_words(frame: pd.DataFrame, numeric: Sequence[int]) -> np.ndarray:
     worded, open_rows = np.zeros(len(frame), bool), np.ones(len(frame), bool)
     for column in sorted(columns, key=lambda column: column.dtype.kind == "O"):
         if column.dtype.kind == "O":
+            open_rows[open_rows] = ~column[open_rows].astype(str).str.match(r"-?\d", na=False)
             kinds = np.array([kind_of(cell) for cell in _as_text(column[open_rows])], str)
             worded[open_rows] |= kinds == "word"
             open_rows[open_rows] = kinds != "number"
