@@ -81,7 +81,7 @@ def _angle(field: Field, time: Axis, notes: list[str]) -> Field:
     if field.unit not in (None, "rad"):
         return field
     values, named = field.values.astype(float), is_angle(field.name) or is_angle(field.label)
-    if field.unit is None and (_wraps(values, 360, time, named) or (named and _swings_far(values))):
+    if field.unit is None and _wraps(values, 360, time, named):
         notes.append(f"took {field.label} to be in degrees; --unit {field.name}=rad says it is not")
         field, values = replace(field, values=np.radians(values), unit="rad"), np.radians(values)
     if not _wraps(values, _TURN, time, named or field.unit == "rad"):
@@ -109,11 +109,3 @@ def _wraps(values: np.ndarray, turn: float, time: Axis, known_angle: bool) -> bo
     smooth = len(beside) and np.median(misses) <= 3 * np.median(abs(np.diff(steps))) + 1e-4
     at_an_end = min(abs(values.max() / turn - end) for end in (0.5, 1)) < 0.05
     return bool(smooth and at_an_end and joined.max() < 0.2 and filled[[1, -2]].any())
-
-
-def _swings_far(values: np.ndarray) -> bool:
-    """Whether it goes to and fro by over two turns in radians, and under one in degrees."""
-    if not 2 * _TURN < np.ptp(values) <= 360:
-        return False
-    rises, falls = values - np.minimum.accumulate(values), np.maximum.accumulate(values) - values
-    return bool(min(rises.max(), falls.max()) > 0.6 * np.ptp(values))

@@ -236,3 +236,20 @@ def test_angles_in_degrees_or_wrapped_give_the_pendulums_law(swing, header, cent
 )
 def test_other_signals_are_not_taken_for_angles(values):
     np.testing.assert_array_equal(tonti.read(pd.Series(values, T)).fields[0].values, values)
+
+
+@pytest.mark.parametrize(
+    ("force", "law"),
+    [
+        (lambda q: 9 * np.degrees(np.sin(np.radians(q))), {"u_tt": 1, "sin(u)": 9}),
+        (lambda q: 9 * q - 4e-4 * q**3, {"u_tt": 1, "u": 9, "u**3": -4e-4}),
+    ],
+)
+def test_an_unnamed_angle_in_degrees_is_told_from_a_cubic_spring(force, law):
+    swing = noisy(motion(lambda q, v: -force(q), 100, 12, 1200), 0.002)
+    assert coefficients(tonti.discover(swing)) == pytest.approx(law, rel=0.02)
+
+
+def test_a_stock_law_finds_its_angle_in_degrees(swing):
+    result = tonti.fit(np.degrees(swing), "pendulum")
+    assert (result.verdict, coefficients(result)["sin(u)"]) == ("law", pytest.approx(9, rel=1e-3))

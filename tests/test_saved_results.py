@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 import sympy
 import xarray as xr
-from known import coefficients, motion, noisy, sound, steps
+from known import coefficients, noisy, sound, steps
 from scipy.spatial import Delaunay
 
 import tonti
-from tonti.workflows.angles import in_degrees_if_simpler
 from tonti.workflows.saved import load
 
 UNITS = {"x": "mm", "y": "mm", "t": "us", "u": "nm"}
@@ -78,16 +77,3 @@ def test_what_is_no_whole_result_is_refused(wave, tmp_path, spoil, cause):
     (tmp_path / "result.json").write_text(spoil(json.dumps(wave.to_dict())))
     with pytest.raises(tonti.InputError, match=cause):
         load(tmp_path)
-
-
-@pytest.mark.parametrize(
-    ("force", "law"),
-    [
-        (lambda q: 9 * np.degrees(np.sin(np.radians(q))), {"u_tt": 1, "sin(u)": 9}),
-        (lambda q: 9 * q - 4e-4 * q**3, {"u_tt": 1, "u": 9, "u**3": -4e-4}),
-    ],
-)
-def test_an_unnamed_angle_in_degrees_is_told_from_a_cubic_spring(force, law):
-    swing = noisy(motion(lambda q, v: -force(q), 100, 12, 1200), 0.002)
-    result = in_degrees_if_simpler(tonti.discover(swing), tonti.discover)
-    assert coefficients(result) == pytest.approx(law, rel=0.02)

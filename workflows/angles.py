@@ -1,4 +1,4 @@
-"""Angles in degrees that neither a unit nor a name gave away."""
+"""Angles in degrees that no unit gave away."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..dec import Measurement
+from ..dec import Field, Measurement
+from ..meshes.names import is_angle
 from .result import Result
 
 _SINE = -(math.radians(1) ** 2) / 6
@@ -14,15 +15,10 @@ _SINE = -(math.radians(1) ** 2) / 6
 
 
 def in_degrees_if_simpler(result: Result, retry: Callable[[Measurement], Result]) -> Result:
-    """`retry` runs again on other data. Its result counts if a sine replaces the cubic."""
-    if len(result.data.axes) > 1 or not result.laws:
+    """`retry` runs again on other data. Its result counts if a sine then fits better."""
+    if len(result.data.axes) > 1:
         return result
-    equations = [{t.term: t.coefficient for t in e.terms} for e in result.laws[0].equations]
-    names = [
-        field.name
-        for field in result.data.fields
-        if field.unit is None and any(_resembles_sine(terms, field.name) for terms in equations)
-    ]
+    names = [field.name for field in result.data.fields if _may_be_degrees(field, result)]
     if not names:
         return result
     fields = tuple(
@@ -30,12 +26,33 @@ def in_degrees_if_simpler(result: Result, retry: Callable[[Measurement], Result]
         for f in result.data.fields
     )
     other = retry(replace(result.data, fields=fields))
-    terms = [t.term for law in other.laws[:1] for e in law.equations for t in e.terms]
-    as_good = other.verdict in ("law", result.verdict)
-    if not as_good or not all(f"sin({n})" in terms and f"{n}**3" not in terms for n in names):
+    terms = _terms(other)
+    if other.verdict not in ("law", "approximate") or result.verdict == "law" != other.verdict:
+        return result
+    if not all(f"sin({name})" in terms and f"{name}**3" not in terms for name in names):
+        return result
+    if (
+        other.verdict != "law"
+        and result.laws
+        and result.laws[0].unexplained < other.laws[0].unexplained
+    ):
         return result
     notes = (f"took {name} to be in degrees, since its sine then gives the law" for name in names)
     return replace(other, notes=(*other.notes, *notes))
+
+
+def _terms(result: Result) -> dict[str, float]:
+    return {
+        t.term: t.coefficient for law in result.laws[:1] for e in law.equations for t in e.terms
+    }
+
+
+def _may_be_degrees(field: Field, result: Result) -> bool:
+    if field.unit is not None or np.ptp(field.values) < 2 * math.pi:
+        return False
+    terms = _terms(result)
+    angle = is_angle(field.name) or is_angle(field.label) or f"sin({field.name})" in terms
+    return (angle and result.verdict != "law") or _resembles_sine(terms, field.name)
 
 
 def _resembles_sine(terms: Mapping[str, float], name: str) -> bool:

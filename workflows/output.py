@@ -23,7 +23,7 @@ Ledger = dict[str, dict[str, str]]
 """For each file's name, its digests, each with the first name of the set it was written in."""
 
 FORMAT = {"format": "tonti-result", "format_version": 1}
-RESULT_FILES = "result.json", "maps.nc", "maps.vtu", "residual.png"
+RESULT_FILES = "result.json", "maps.nc", "maps.vtu", "residual.png", "report.html"
 LEDGER = ".tonti"
 
 
