@@ -43,7 +43,8 @@ def without_missing_instants(data: Measurement) -> Measurement:
             raise InputError(f"every value of {field.label} is missing")
     if len(data.axes) > 1:
         return data
-    if (kept := np.isfinite([field.values for field in data.fields]).all(axis=0)).all():
+    kept = np.asarray(np.isfinite([field.values for field in data.fields]).all(axis=0))
+    if kept.all():
         return data
     if not kept.any():
         raise InputError("no instant has a value for every field; choose fields with --field")
