@@ -14,6 +14,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.image import NonUniformImage
 from matplotlib.patches import Circle
+from matplotlib.ticker import Locator
 from matplotlib.tri import Triangulation
 from PIL import Image
 
@@ -21,7 +22,8 @@ from .rulers import Ruler, spread
 from .saving import save_images
 from .subjects import RESIDUAL_COLOURS, UNDETERMINED, Cells, Subject, known
 from .triangles import Triangles, surface_of
-from .typeset import as_mathtext
+from .typeset import as_mathtext, shortened
+from .typeset import width as width_of
 
 RING = "#00a0b0"
 _MOST_TRIANGLES = 300_000
@@ -34,24 +36,43 @@ def figure(subject: Subject, instant: int | None = None, at: np.ndarray | None =
     index = subject.liveliest if instant is None else instant
     when = subject.times.reading(subject.times.points[index]) if subject.times else ""
     subject = subject.frame(index)
+    panels = {"": subject}
     if len(subject.rulers) == 3:
         panels = _views(subject, subject.focus() if at is None else at)
-        size = 11.0, 3.7
-    else:
-        panels, box = {"": subject}, [*subject.box, 0.42]
-        scale = min(6.4 / box[0], 4.6 / box[1])
-        size = max(scale * box[0] + 1.9, 5.0), max(scale * box[1] + 0.9, 2.6)
-    page = Figure((size[0], size[1] + 0.3 * len(subject.title)), layout="compressed")
-    row = page.subplots(1, len(panels), squeeze=False)[0]
-    for axes, (heading, panel) in zip(row, panels.items(), strict=True):
+    sides = np.array([[*subject.box, 0.36][:2]])
+    if len(panels) == 3:
+        sides = subject.box[[[0, 1], [0, 2], [1, 2]]].clip(0.1)
+    # Everything is placed in inches, so that the panels share one scale.
+    sides = sides * min(
+        (7.6 if len(panels) == 3 else 6.4) / sides[:, 0].sum(), 4.4 / sides[:, 1].max()
+    )
+    tallest = max(sides[:, 1].max(), 1.6)
+    size = np.array(
+        [sides[:, 0].sum() + 1.05 * len(panels) + 1.3, tallest + 1.1 + 0.3 * len(subject.title)]
+    )
+    page, right = Figure(tuple(size)), 0.0
+
+    def placed(left: float, width: float, height: float) -> Any:
+        return page.add_axes(
+            tuple(np.array([left, 0.65 + (tallest - height) / 2, width, height]) / np.tile(size, 2))
+        )
+
+    for (heading, panel), (width, height) in zip(panels.items(), sides, strict=True):
+        axes, right = placed(right + 1.05, width, height), right + 1.05 + width
         draw(axes, panel)
         axes.set_title(", ".join(filter(None, [heading, when])), fontsize=10, parse_math=False)
     if len(subject.rulers) > 1 and subject.colours:
-        bar = page.colorbar(_shades(subject), ax=list(row), aspect=24, pad=0.03)
+        bar = page.colorbar(_shades(subject), placed(right + 0.18, 0.16, tallest))
         mark(bar.ax.yaxis, subject.bar)
     if subject.title:
         page.suptitle(
-            "\n".join(map(as_mathtext, subject.title)), fontsize=_title_size(subject, size[0])
+            "\n".join(as_mathtext(shortened(line)) for line in subject.title),
+            x=(right + 1.05) / 2 / size[0],
+            y=(tallest + 0.8 + 0.2 * bool(when or len(panels) > 1)) / size[1],
+            va="bottom",
+            fontsize=np.clip(
+                62 * size[0] / max(width_of(shortened(line), 1) for line in subject.title), 8, 13
+            ),
         )
     return page
 
@@ -77,20 +98,33 @@ def draw(axes: Any, subject: Subject) -> ScalarMappable:
         axes.add_patch(Circle(tuple(centre), radius, fill=False, color=RING, linewidth=1.3))
         corner = np.add(centre, 0.75 * radius)
         axes.text(*corner, str(number), color=RING, weight="bold", va="bottom", clip_on=True)
-    mark(axes.yaxis, up, int(np.clip(9 * subject.box[1] / subject.box[0], 2, 7)))
-    mark(axes.xaxis, across, int(np.clip(7 * subject.box[0] / subject.box[1], 2, 7)))
+    mark(axes.yaxis, up)
     margin = 0.03 * max(across.span, up.span) * (subject.wires is not None)
     for ruler, limit in ((across, axes.set_xlim), (up, axes.set_ylim)):
         limit(ruler.ends[0] - margin, ruler.ends[1] + margin)
-    axes.set_box_aspect(subject.box[1] / subject.box[0])
+    axes.set_box_aspect(max(subject.box[1], 0.1) / max(subject.box[0], 0.1))
     return shades
 
 
-def mark(axis: Any, ruler: Ruler, most: int = 7) -> None:
-    """Give one of Matplotlib's axes a ruler's label and ticks."""
-    ticks = ruler.ticks(most)
-    axis.set_ticks(list(ticks), list(ticks.values()))
+def mark(axis: Any, ruler: Ruler) -> None:
+    """Give one of Matplotlib's axes a ruler's label, and as many of its ticks as fit."""
+    ticks = _Ticks(ruler)
+    axis.set_major_locator(ticks)
+    axis.set_major_formatter(lambda position, _: ticks.texts.get(position, ""))
     axis.set_label_text(ruler.label, parse_math=False)
+
+
+class _Ticks(Locator):
+    def __init__(self, ruler: Ruler) -> None:
+        self.ruler, self.texts = ruler, {}
+
+    def __call__(self) -> list[float]:
+        axis: Any = self.axis
+        across = axis.axis_name == "x"
+        length = axis.axes.bbox.size[int(not across)] * 72 / axis.figure.dpi
+        room = max(6.5 * max(map(len, self.ruler.ticks().values()), default=0) + 10, 30)
+        self.texts = self.ruler.ticks(int(np.clip(length / (room if across else 24), 1, 7)))
+        return list(self.texts)
 
 
 def png(page: Figure, dpi: int = 150, crop: bool = True) -> bytes:
@@ -116,10 +150,6 @@ def _shades(subject: Subject) -> ScalarMappable:
     return ScalarMappable(Normalize(*subject.limits), colours)
 
 
-def _title_size(subject: Subject, inches: float) -> float:
-    return min(13, 125 * inches / max(map(len, subject.title)))
-
-
 def _curve(axes: Any, subject: Subject) -> None:
     (ruler,), values, cells = subject.rulers, subject.values, subject.cells
     places = (
@@ -135,7 +165,7 @@ def _curve(axes: Any, subject: Subject) -> None:
         max(subject.limits[1], known(values).max()),
     )
     low, high = 0 if residual else low - 0.04 * (high - low), high + 0.04 * (high - low)
-    mark(axes.yaxis, subject.bar._replace(points=np.array([low, high])), 5)
+    mark(axes.yaxis, subject.bar._replace(points=np.array([low, high])))
     axes.set(xlim=ruler.ends, ylim=(low, high))
     axes.grid(color="#e8e8e8")
 
@@ -172,7 +202,7 @@ def _mesh(axes: Any, subject: Subject, shades: ScalarMappable) -> None:
             subject.arrows[:, 0],
             subject.arrows[:, 1] * np.sign(subject.values)[:, None],
         )
-        style = {"pivot": "mid", "angles": "xy", "scale_units": "xy", "scale": 2.5, "zorder": 4}
+        style = {"pivot": "mid", "angles": "xy", "scale_units": "xy", "scale": 4, "zorder": 4}
         axes.quiver(*places.T[:2], *directions.T[:2], **style)
 
 

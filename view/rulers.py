@@ -61,7 +61,7 @@ class Ruler(NamedTuple):
 
     def reading(self, position: float) -> str:
         """One position in words: t = 2.5 µs."""
-        number = position / 10.0**self._exponent
+        number = position / 10.0**self._exponent * (abs(position) > 1e-9 * self.span)
         digits = 4 + int(np.log10(max(abs(position) / (self.span or np.inf), 1)))
         return f"{self.name} = {_minus(f'{number:z.{digits}g}')} {self._shown_unit}".rstrip()
 

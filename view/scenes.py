@@ -19,7 +19,7 @@ from .rulers import spread
 from .saving import MOST_FRAMES, save_images
 from .styles import RELIEF, Style, arranged
 from .subjects import OPAQUE_DEPTH, RESIDUAL_COLOURS, UNDETERMINED, Subject
-from .typeset import as_mathtext, width
+from .typeset import as_mathtext, shortened, width
 
 _WINDOW = [1400, 1050]
 _FEW_CELLS = 20_000
@@ -113,8 +113,9 @@ class Scene(pv.Plotter):
 
     def _letter(self) -> None:
         subject = self.subject
-        for line, formula in enumerate(subject.title):
-            size = int(min(28, 1000 / width(formula, 1)))
+        title = list(map(shortened, subject.title))
+        size = int(min([28, *(1100 / width(formula, 1) for formula in title)]))
+        for line, formula in enumerate(title):
             write(
                 self,
                 as_mathtext(formula),

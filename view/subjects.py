@@ -126,7 +126,7 @@ class Subject:
         opacities = 0.9 * (1.5 * self.prominence(levels) - 0.15).clip(0, 1) ** 2
         # However much stands out, a typical line of sight must get through.
         depth = np.interp(known(self.values), levels, opacities).mean() / OPAQUE_DEPTH
-        return opacities / max(depth / 1.2, 1)
+        return opacities / max(depth / 0.8, 1)
 
     def peak(self) -> np.ndarray:
         """Where the values depart most from their median; the middle if they are all alike."""
@@ -196,7 +196,7 @@ def palette(values: np.ndarray) -> tuple[tuple[float, float], str]:
     low, high = max(float(values.min()), low - margin), min(float(values.max()), high + margin)
     if min(-low, high) > 0.2 * max(-low, high):
         return (-max(-low, high), max(-low, high)), "RdBu_r"
-    if high - low <= 1e-9 * abs(high):
+    if high - low <= 1e-6 * abs(high):
         low, high = low - (abs(low) / 10 or 1), high + (abs(high) / 10 or 1)
     return (low, high), "viridis"
 

@@ -35,6 +35,14 @@ class Run(NamedTuple):
     style: Literal["upright", "italic", "sub", "sup"] = "upright"
 
 
+def shortened(formula: str, most: int = 90) -> str:
+    """As many whole terms as fit in a title."""
+    if len(formula) <= most:
+        return formula
+    start = re.match(rf".{{1,{most}}} [-+] ", formula)
+    return f"{start[0] if start else formula[:most]}…"
+
+
 def raised(number: int) -> str:
     return str(number).translate(_RAISED)
 
@@ -43,7 +51,10 @@ def runs(formula: str) -> Iterator[Run]:
     formula = re.sub(r"\blap\(lap\((\w+)\)\)", "∇^4\0" r"\1", formula)
     formula = re.sub(r"\blap\((\w+)\)(?!\*\*)", "∇^2\0" r"\1", formula)
     formula = re.sub(r"(?<![\w.])[1-9]\d{2,}000(?![\w.])", _scientific, formula)
-    formula = formula.replace(" * ", "*")
+    # A thin space would join long names into one.
+    formula = re.sub(
+        r"(?<=[^\W\d]{2})\*(?!\*)|(?<!\*)\*(?=[^\W\d]{2})", " ", formula.replace(" * ", "*")
+    )
     for token in _TOKEN.finditer(re.sub(r"\blap\(", "∇^2(", formula)):
         if token["exponent"]:
             yield Run(f"{token['number']}×10")
@@ -76,7 +87,9 @@ def _name(name: str) -> Iterator[Run]:
 
 def as_html(formula: str) -> str:
     tags = {"upright": "{}", "italic": "<i>{}</i>", "sub": "<sub>{}</sub>", "sup": "<sup>{}</sup>"}
-    return "".join(tags[style].format(escape(text)) for text, style in runs(formula))
+    html = "".join(tags[style].format(escape(text)) for text, style in runs(formula))
+    # A line breaks only before a sign.
+    return re.sub(" (?![+−=] )", "\u00a0", html).replace("\u2009", "\u202f")
 
 
 def as_svg(formula: str) -> str:

@@ -97,9 +97,8 @@ class _Gallery:
         caption = _CAPTIONS.get(name) or str(self.result.maps[name].attrs.get("long_name", name))
         rings = self.maps[name].rings
         ringed = " Rings mark the flaws in the table." * (rings is not None and len(rings) > 0)
-        return Illustration(
-            self.flat(name), f"{caption[:1].upper()}{caption[1:].rstrip('.')}.{ringed}"
-        )
+        caption = f"{caption[:1].upper()}{caption[1:].rstrip('.')}."
+        return Illustration(self.flat(name), caption + ringed)
 
     @cached_property
     def history(self) -> Subject | None:
@@ -170,7 +169,9 @@ class _Gallery:
         axes += [f"{len(data.sites):,} on a mesh"] if data.sites else []
         return report_html(
             result,
-            heading=data.files[0].name if data.files else names,
+            heading=next(
+                (path.name for path in (*data.files, *(origin.stamps if origin else ()))), names
+            ),
             description=f"Samples of {names}: {' × '.join(axes)}.",
             tables=self.tables,
             sections=sections,

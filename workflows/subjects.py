@@ -173,7 +173,7 @@ def _of_mesh_file(mesh: MeshFile, quantity: str | None) -> Subject:
     fields: dict[str, tuple[np.ndarray, bool]] = {}
     for source, in_cells in ((mesh.point_fields, False), (mesh.cell_fields, True)):
         fields = {name: (steps, in_cells) for name, steps in source.items()} | fields
-    order = sorted(fields, key=lambda n: (n != RESIDUAL, len(fields[n][0]) == 1, fields[n][1]))
+    order = sorted(fields, key=lambda name: _plainness(name, *fields[name]))
     if mesh.tags is not None and np.ptp(mesh.tags):
         fields.setdefault("material", (mesh.tags[None], True))
         order.append("material")
@@ -189,6 +189,10 @@ def _of_mesh_file(mesh: MeshFile, quantity: str | None) -> Subject:
         return shaded(on_cells(name, steps[0], cells), name)
     times = mesh.times if len(mesh.times) == len(steps) else np.arange(len(steps), dtype=float)
     return replace(on_cells(name, steps, cells), times=Ruler("t", times, is_time=True))
+
+
+def _plainness(name: str, steps: np.ndarray, in_cells: bool) -> tuple[bool, ...]:
+    return name != RESIDUAL, len(steps) == 1, steps.ndim > 2, in_cells
 
 
 def _of_saved(path: Path, quantity: str | None, in_time: bool) -> Subject:

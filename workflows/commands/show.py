@@ -16,8 +16,9 @@ Style = StrEnum("Style", "surface relief slices clip isosurfaces volume")
 
 @with_options(reading)
 def show(
-    path: Annotated[
-        Path, typer.Argument(metavar="DIR|FILE", help="A folder written by --out, data or a mesh.")
+    paths: Annotated[
+        list[Path],
+        typer.Argument(metavar="DIR|FILE...", help="A folder written by --out, data or a mesh."),
     ],
     quantity: Annotated[
         str | None,
@@ -51,12 +52,13 @@ def show(
         point = {name: float(x) for name, x in pairs("--at", [at] if at else []).items()}
     except ValueError as error:
         raise typer.BadParameter("expected a number after =", param_hint="--at") from error
-    thing: Any = path
+    path = paths[0]
+    thing: Any = paths if len(paths) > 1 else path
     if law or (quantity == RESIDUAL and not is_saved(path)):
         from ..discovery import discover, fit
 
         mapped: dict[str, Any] = {"map": True} if quantity not in (None, RESIDUAL) else {}
-        thing = fit(path, law, **options, **mapped) if law else discover(path, **options)
+        thing = fit(thing, law, **options, **mapped) if law else discover(thing, **options)
         options = {}
         print(thing)
     view: dict[str, Any] = {"style": style and style.value, "time": time, "at": point}
