@@ -38,6 +38,7 @@ def bump():
 
 def drawn(scene, name="values"):
     """What an actor shows, with its points in the subject's own coordinates."""
+    scene.actors[name].mapper.Update()
     data, subject = scene.actors[name].mapper.dataset, scene.subject
     lows, spans = np.array([(ruler.ends[0], ruler.span) for ruler in subject.rulers]).T
     return lows + data.points[:, : len(lows)] * spans / subject.box, data["values"]
@@ -67,7 +68,7 @@ def test_each_value_is_drawn_on_a_cell_of_the_right_measure(complex, dual, monke
         sizes = abs(data.compute_cell_sizes()[["Length", "Area", "Volume"][k - 1]])
         measures = np.bincount(data["values"].astype(int) - 1, sizes)
         expected = complex.dual_volumes(site, "barycentric") if dual else complex.volumes(k)
-        if any(getattr(complex, "periodic", ())) and (k < n) and (not dual or k == 1):
+        if any(getattr(complex, "periodic", ())) and k < n and not dual:
             assert set((measures / expected).round(9)) == {1, 2}  # the seam is drawn twice
         else:
             assert measures == pytest.approx(expected)
@@ -75,19 +76,18 @@ def test_each_value_is_drawn_on_a_cell_of_the_right_measure(complex, dual, monke
 
 @pytest.mark.parametrize("complex", complexes()[:3])
 def test_arrows_follow_the_field_however_the_cells_are_turned(complex):
-    n = complex.dimension
-    wind = np.array([1, 0.3, -0.2])[:n]
-    along = flat(complex, lambda x: 0 * x + wind)
-    # The star turns a vector by a quarter in the plane, and makes it a flux in space.
-    cases = [(along, wind), (along.star(kind="barycentric"), wind if n == 3 else [-0.3, 1])]
-    if n == 3:
-        through = flat(complex, lambda x: 0 * x + wind, flux=True)
-        cases.append((through, wind))
-    if isinstance(complex, CubicalComplex):
-        cases.append((through.star(), wind))
-    for cochain, direction in cases:
-        subject = of_cochain(cochain)
-        assert (subject.arrows[:, 1, :n] @ direction * subject.values > -1e-12).all()
+    n, wind = complex.dimension, np.array([1, 0.3, -0.2])
+
+    def directions(form):
+        subject = of_cochain(Cochain(complex, form, 1.0 + np.arange(complex.count(form.site(n)))))
+        return subject.arrows[np.unique(subject.values, return_index=True)[1], 1]
+
+    for k in range(1, n):
+        cochain = flat(complex, lambda x: 0 * x + wind[:n], flux=k == 2)
+        primal, dual = directions(Form(k)), directions(Form(n - k, dual=True))
+        assert (primal @ wind * cochain.values > -1e-12).all()
+        # In the plane, the star turns an edge by a quarter.
+        assert (np.cross(primal, dual)[:, 2] if n == 2 else (primal * dual).sum(axis=1)).min() > 0
 
 
 @needs_opengl

@@ -29,6 +29,12 @@ RING = "#00a0b0"
 _MOST_TRIANGLES = 300_000
 
 
+class _Figure(Figure):
+    def _repr_png_(self) -> bytes:
+        """A notebook displays Matplotlib's own figures only once pyplot is in use."""
+        return png(self, 100)
+
+
 def figure(subject: Subject, instant: int | None = None, at: np.ndarray | None = None) -> Figure:
     """A curve or an image; in three dimensions, three views or sections through a point."""
     if subject.times and not subject.cells and len(subject.rulers) == 1:
@@ -50,7 +56,7 @@ def figure(subject: Subject, instant: int | None = None, at: np.ndarray | None =
     size = np.array(
         [sides[:, 0].sum() + 1.05 * len(panels) + 1.3, tallest + 1.1 + 0.3 * len(subject.title)]
     )
-    page, right = Figure(tuple(size)), 0.0
+    page, right = _Figure(tuple(size)), 0.0
 
     def placed(left: float, width: float, height: float) -> Any:
         return page.add_axes(

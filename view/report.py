@@ -49,6 +49,9 @@ class Illustration(NamedTuple):
 class Page(str):
     """A whole web page. A notebook shows it in a frame of its own."""
 
+    def __repr__(self) -> str:
+        return f"<web page of {len(self):,} characters>"
+
     def _repr_html_(self) -> str:
         frame = (
             '<iframe sandbox="allow-scripts" style="width:100%;height:760px;border:0" srcdoc="{}">'

@@ -1,7 +1,7 @@
 """PyVista scenes of any subject: surfaces, cuts, level sets and volumes, moving in time."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from io import BytesIO
 from os import PathLike
 from typing import Any, cast
@@ -15,7 +15,7 @@ from . import geometry
 from .figures import RING
 from .geometry import VALUES
 from .lettering import INK, Frame, colour_bar, plain, write
-from .rulers import spread
+from .rulers import Ruler, spread
 from .saving import MOST_FRAMES, save_images
 from .styles import RELIEF, Style, arranged
 from .subjects import OPAQUE_DEPTH, RESIDUAL_COLOURS, UNDETERMINED, Subject
@@ -64,6 +64,7 @@ class Scene(pv.Plotter):
         self._aim()
         self._letter()
         self._furnish()
+        self._sliders: list[Any] = []
         self._sliders = list(self._controls())
         self.move()
 
@@ -155,8 +156,8 @@ class Scene(pv.Plotter):
         self.camera.SetWindowCenter(1 - (left + right) / wide, (above - below) / high)
         self.camera.clipping_range = 0.5, 12
         self.camera_set = True
-        if flat:
-            self.enable_image_style()  # pyright: ignore[reportCallIssue]
+        interactor: Any = self.iren
+        (interactor.enable_image_style if flat else interactor.enable_terrain_style)()
 
     def _furnish(self) -> None:
         """What stays as it is when the scene moves."""
@@ -183,41 +184,43 @@ class Scene(pv.Plotter):
             )
 
     def _controls(self) -> Iterator[Any]:
-        def slider(callback: Any, ends: Any, value: float, title: str, slot: int) -> Any:
-            # The callback is called once on creation, before the scene is complete.
-            made: list[Any] = []
-            widget: Any = cast(Any, self).add_slider_widget(
-                lambda value: made and callback(value),
-                ends,
-                value=value,
-                title=plain(title),
-                pointa=(0.16 + 0.21 * slot, 0.04),
-                pointb=(0.34 + 0.21 * slot, 0.04),
-                color=INK,
-                interaction_event="always",
-                title_height=0.018,
-                slider_width=0.02,
-                tube_width=0.004,
-            )
-            widget.GetRepresentation().ShowSliderLabelOff()
-            made.append(widget)
-            return widget
-
         if clock := self.clock:
             now = clock.points[self.instant]
-            yield slider(lambda t: self.move(clock.nearest(t)), clock.ends, now, clock.label, 0)
-        for axis, ruler in enumerate(
-            self.subject.rulers if self.style in ("slices", "clip") else ()
-        ):
-            yield slider(
-                lambda x, axis=axis: self.move(
-                    at=np.where(np.arange(3) == axis, x, self.at).tolist()
-                ),
-                ruler.ends,
-                self.at[axis],
-                ruler.label,
-                axis + bool(self.clock),
-            )
+            yield self._slider(clock, now, 0, lambda time: self.move(clock.nearest(time)))
+        for axis in range(3) if self.style in ("slices", "clip") else ():
+
+            def cut(position: float, axis: int = axis) -> None:
+                self.move(at=[*self.at[:axis], position, *self.at[axis + 1 :]])
+
+            yield self._slider(self.subject.rulers[axis], self.at[axis], axis + bool(clock), cut)
+
+    def _slider(self, ruler: Ruler, start: float, slot: int, act: Callable[[float], None]) -> Any:
+        def slid(position: float, widget: Any) -> None:
+            widget.GetRepresentation().SetTitleText(plain(ruler.reading(position)))
+            if self._sliders:  # PyVista also calls this while it makes the widget
+                act(position)
+
+        level = 52 / self.window_size[1]
+        widget = cast(Any, self).add_slider_widget(
+            slid,
+            ruler.ends,
+            value=start,
+            pointa=(0.16 + 0.21 * slot, level),
+            pointb=(0.34 + 0.21 * slot, level),
+            color=INK,
+            pass_widget=True,
+            interaction_event="always",
+            title_height=0.36 * level,
+            slider_width=0.02,
+            tube_width=0.003,
+        )
+        look = widget.GetRepresentation()
+        look.ShowSliderLabelOff()
+        look.SetSliderLength(0.008)
+        look.SetEndCapLength(0)
+        look.GetTitleProperty().BoldOff()
+        look.GetTitleProperty().ShadowOff()
+        return widget
 
     def _put(self, name: str, data: Any, **look: Any) -> None:
         if not data.n_points:

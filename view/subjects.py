@@ -239,7 +239,9 @@ def shaded(subject: Subject, name: str) -> Subject:
     values = known(subject.values)
     # A range of at least a factor five, above rounding error, keeps noise from looking like flaws.
     usual = float(np.median(values))
-    limits = usual / 2, max(float(values.max()), 2.5 * usual, 1e-6)
+    # Each instant averages fewer rows, so its noise reaches further.
+    scatter = 20 * float(np.median(abs(values - usual))) * (subject.times is not None)
+    limits = usual / 2, max(float(values.max()), 2.5 * usual, usual + scatter, 1e-6)
     return replace(subject, name="relative residual", limits=limits, colours=RESIDUAL_COLOURS)
 
 

@@ -19,6 +19,9 @@ _HALO = 'stroke="white" stroke-width="5" stroke-linejoin="round" paint-order="st
 class Svg(str):
     """A whole drawing. It displays itself in a notebook."""
 
+    def __repr__(self) -> str:
+        return f"<SVG drawing of {len(self):,} characters>"
+
     def _repr_svg_(self) -> str:
         return str(self)
 

@@ -112,7 +112,12 @@ def as_svg(formula: str) -> str:
 
 def as_mathtext(formula: str) -> str:
     """Text with mathematics between dollar signs, as Matplotlib and VTK read it."""
-    forms = {"upright": r"\mathrm{{{}}}", "italic": "{{{}}}", "sub": "_{{{}}}", "sup": "^{{{}}}"}
+    forms = {
+        "upright": r"\mathrm{{{}}}",
+        "italic": "{{{}}}",
+        "sub": "_{{{}}}",
+        "sup": "{{}}^{{{}}}",
+    }
     special = {" ": r"\ ", "\u2009": r"\,", "\\": r"\backslash ", "|": r"\vert "}
     special |= {c: f"\\{c}" for c in "_{}%#$"} | dict.fromkeys("^~&'\"`", r"\ ")
     # Braces keep Matplotlib from spacing operators a second time.
