@@ -3,16 +3,14 @@
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
+from ..search.states import State
 from .svg import DOWN, INK, MUTED, RIGHT, Box, Svg, arrow, bezier, drawing, group, words
 from .text import percent as percent
 
-State = Any
-
-_WIDTH, _GAP, _RISE, _LINE = 168, 16, 34, 14
+_WIDTH, _GAP, _RISE, _LINE = 168, 16, 54, 14
 _MOST_STATES, _MOST_ABREAST = 44, 6
 _LOOKS = {
     "ranked": ("#ffd84d", "#8a6a00", 2),
@@ -38,7 +36,9 @@ def search_svg(states: Sequence[State]) -> Svg:
                 start = boxes[parent].centre + boxes[parent].size[1] / 2 * DOWN
                 end, pull = box.centre - [0, box.size[1] / 2 + 1], np.array([0, 0.75 * _RISE])
                 path = bezier(start, start + pull, end - pull, end, count=60)
-                parts.append(arrow(path, "#b8bfc9" if order else MUTED, 1.2))
+                # Other ways to the same net are paler, and lie beneath the first.
+                line = arrow(path, "#c5cbd3" if order else MUTED, 1.2)
+                parts.insert(0 if order else len(parts), line)
     parts += [_node(by_index[index], box, texts[index]) for index, box in boxes.items()]
 
     corners = np.array(
@@ -83,7 +83,7 @@ def _chosen(states: dict[int, State], depths: dict[int, int]) -> list[int]:
 
 
 def _lines(state: State) -> list[str]:
-    move = textwrap.wrap(state.move, 25, max_lines=3, placeholder=" …")
+    move = textwrap.wrap(state.move.replace("->", "→"), 25, max_lines=3, placeholder=" …")
     scores = f"penalty {state.penalty:.3g}"
     if state.error is not None:
         scores += f", error {percent(state.error)}"

@@ -26,7 +26,7 @@ def diagram(thing: Any, space: str = "xyz", *, save: str | PathLike[str] | None 
         thing = thing.laws[0]
     if isinstance(thing, Sequence) and not isinstance(thing, str):
         if not thing:
-            raise InputError("there is no search to draw: only `discover` searches")
+            raise InputError("there is no search to draw: the law was given, not searched for")
         svg = search_svg(thing)
     else:
         svg = law_svg(thing) if isinstance(thing, Law) else net_svg(net(thing, space))

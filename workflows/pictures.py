@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from ..dec import InputError
 from ..view import opengl
 from ..view.figures import figure, png
 from ..view.net_diagram import law_svg
@@ -21,6 +22,7 @@ from ..view.svg import Svg
 from ..view.turnable import View, trajectory, views_of
 from .origin import data_digest
 from .output import Writer, write_file
+from .saved import SavedResult
 from .subjects import HISTORY_FILE, RESIDUAL, drawable_maps, has_history, history_array, of_result
 
 if TYPE_CHECKING:
@@ -40,6 +42,8 @@ _CAPTIONS = {
 
 def report(result: "Result", save: str | PathLike[str] | None = None) -> Page:
     """A result as one self-contained web page, which displays itself in a notebook."""
+    if isinstance(result, SavedResult):
+        raise InputError(f"a loaded result has no data; its report is in {result.folder}")
     page = _Gallery(result).report()
     if save is not None:
         write_file(save, _text_writer(page), result.data.files)
@@ -149,6 +153,11 @@ class _Gallery:
         sweep = result.sweep
         sections = {
             "Maps": [*map(self.illustration, self.maps), *measured],
+            "Learnt links": [
+                Illustration(png(curve.figure(), 120), f"The link {name}, with its 95% band.")
+                for law in result.laws[:1]
+                for name, curve in law.curves.items()
+            ],
             "Scale": [Illustration(png(sweep.figure(), 120), _CAPTIONS["sweep"])] if sweep else [],
             "Diagrams": [Illustration(svg, _CAPTIONS[name]) for name, svg in self.diagrams.items()],
         }

@@ -1,23 +1,25 @@
 """From whatever users want to see, a result, data, a map or a cochain, to a picture's subject."""
 
-import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from ..dec import CellComplex, Cochain, InputError, Measurement
 from ..meshes.formats import MeshFile, read_mesh
+from ..meshes.formats.failures import reported
 from ..meshes.names import is_time
 from ..meshes.sources import Reading, as_mesh, read
 from ..view.cochains import of_cochain, of_complex
 from ..view.rulers import Ruler
 from ..view.subjects import Cells, Subject, of_field, of_map, on_cells, ruler_of, shaded
+from ..view.text import equation_text
+from .saved import SavedResult, load
 
 if TYPE_CHECKING:
     from .result import Result
@@ -32,14 +34,16 @@ def subject_of(thing: Any, quantity: str | None, in_time: bool, reading: Reading
         return of_cochain(thing)
     if isinstance(thing, CellComplex):
         return of_complex(thing)
+    if isinstance(thing, str | PathLike) and is_saved(Path(thing)):
+        thing = load(Path(thing).parent if Path(thing).is_file() else thing)
+    if isinstance(thing, SavedResult):
+        return _of_saved(thing, quantity, in_time)
     if hasattr(thing, "verdict"):
         return of_result(thing, quantity, in_time)
     if isinstance(thing, xr.Dataset) and RESIDUAL in thing:
         thing = thing[_chosen(quantity, [RESIDUAL, *map(str, thing)])]
     if isinstance(thing, xr.DataArray) and not any(reading.values()):
         return _of_array(thing)
-    if isinstance(thing, str | PathLike) and is_saved(Path(thing)):
-        return _of_saved(Path(thing), quantity, in_time)
     if (mesh := as_mesh(thing)) and not any(reading.values()):
         return _of_mesh_file(mesh, quantity)
     data = read(mesh or thing, **reading)
@@ -57,7 +61,8 @@ def of_result(result: "Result", quantity: str | None = None, in_time: bool = Fal
     subject = of_map(maps[name], data.sites)
     if name == RESIDUAL and in_time and has_history(result):
         subject = _of_history(result, subject)
-    return replace(subject, title=titles(result), rings=_rings(result, subject))
+    scale = data.sites.scale if data.sites and data.sites.unit else 1
+    return replace(subject, title=titles(result), rings=_rings(result.flaws, subject, scale))
 
 
 def drawable_maps(result: "Result") -> dict[str, xr.DataArray]:
@@ -71,9 +76,7 @@ def has_history(result: "Result") -> bool:
     return bool(result.fits) and len(result.data.space) > 1 and result.data.shape[0] > 1
 
 
-def titles(result: "Result") -> tuple[str, ...]:
-    from ..view.text import equation_text
-
+def titles(result: "Result | SavedResult") -> tuple[str, ...]:
     lines = [
         f"{name}{': ' * bool(name)}{equation_text(equation)}"
         for name, part in (result.regions or {"": result}).items()
@@ -150,13 +153,12 @@ def history_array(history: Subject) -> xr.DataArray:
     )
 
 
-def _rings(result: "Result", subject: Subject) -> np.ndarray | None:
+def _rings(flaws: pd.DataFrame, subject: Subject, scale: float = 1) -> np.ndarray | None:
     """The flaws, on a flat map whose axes are columns of their table."""
-    flaws, sites = result.flaws, result.data.sites
     columns = [*(ruler.name for ruler in subject.rulers), "size"]
     if len(columns) != 3 or not set(columns) <= set(flaws.columns):
         return None
-    return flaws[columns].to_numpy(float) * (sites.scale if sites and sites.unit else 1)
+    return flaws[columns].to_numpy(float) * scale
 
 
 def _of_array(array: xr.DataArray) -> Subject:
@@ -195,29 +197,18 @@ def _plainness(name: str, steps: np.ndarray, in_cells: bool) -> tuple[bool, ...]
     return name != RESIDUAL, len(steps) == 1, steps.ndim > 2, in_cells
 
 
-def _of_saved(path: Path, quantity: str | None, in_time: bool) -> Subject:
-    folder = path.parent if path.is_file() else path
-    if (folder / "maps.vtu").is_file():
-        subject = _of_mesh_file(read_mesh(folder / "maps.vtu"), quantity)
+def _of_saved(result: SavedResult, quantity: str | None, in_time: bool) -> Subject:
+    if not result.laws:
+        raise InputError(f"the result in {result.folder} has no law, so there is no map of it")
+    name, history = (
+        _chosen(quantity, [RESIDUAL, *map(str, result.maps)]),
+        result.folder / HISTORY_FILE,
+    )
+    if "cells" in result.data:
+        subject = _of_mesh_file(read_mesh(result.folder / "maps.vtu"), name)
+    elif in_time and name == RESIDUAL and history.is_file():
+        with reported(f"read {history}"):
+            subject = of_map(xr.load_dataarray(history, decode_times=False, decode_timedelta=False))
     else:
-        wanted = in_time and quantity in (None, RESIDUAL) and (folder / HISTORY_FILE).is_file()
-        maps = xr.load_dataset(folder / (HISTORY_FILE if wanted else "maps.nc"), decode_times=False)
-        subject = of_map(maps[_chosen(quantity, [RESIDUAL, *map(str, maps)])])
-    if not np.isfinite(subject.values).any():
-        raise InputError(f"the result in {folder} has no law, so there is no map of it")
-    return replace(subject, title=_saved_titles(folder / "result.json"))
-
-
-def _saved_titles(path: Path) -> tuple[str, ...]:
-    from ..view.text import equation_text
-
-    def equation(saved: Mapping[str, Any]) -> Any:
-        return SimpleNamespace(terms=[SimpleNamespace(**term) for term in saved["terms"]])
-
-    try:
-        saved = json.loads(path.read_bytes())
-        laws = [] if "regions" in saved else saved["laws"][:1]
-        lines = [equation_text(equation(each)) for law in laws for each in law["equations"]]
-    except (ValueError, LookupError, TypeError) as error:
-        raise InputError(f"{path} is not a result of tonti") from error
-    return tuple(lines[:_TITLE_LINES])
+        subject = of_map(result.maps[name])
+    return replace(subject, title=titles(result), rings=_rings(result.flaws, subject))
