@@ -61,7 +61,7 @@ def test_cards_are_apart_and_arrows_join_them(law):
 
 
 def test_a_result_gives_its_values_and_its_search():
-    result = tonti.discover(noisy(motion(lambda q, v: -9 * np.sin(q), 2.5, 20), 0.001))
+    result = tonti.explore(noisy(motion(lambda q, v: -9 * np.sin(q), 2.5, 20), 0.001))
     text = "".join(ElementTree.fromstring(tonti.diagram(result)).itertext())
     assert float(text.partition("a = ")[2].split()[0]) == pytest.approx(9, rel=1e-3)
     svg = tonti.diagram(result.search)

@@ -83,9 +83,12 @@ def on_points(data: Any) -> Any:
 
 def isosurface(data: Any, levels: Sequence[float]) -> Any:
     """Level sets, without the pieces that touch undetermined values."""
-    found = on_points(data).contour(list(levels), scalars=VALUES, compute_scalars=True)
-    broken = ~np.isfinite(found.points).all(axis=1) if found.n_points else np.zeros(0, bool)
-    return found.remove_points(broken)[0] if broken.any() else found
+    data = on_points(data)
+    if np.isnan(data[VALUES]).any():
+        data = data.threshold(scalars=VALUES, all_scalars=True)
+    return (
+        data.contour(list(levels), scalars=VALUES, compute_scalars=True) if data.n_cells else data
+    )
 
 
 def resampled(data: Any, most: int = 128) -> Any:

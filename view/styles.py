@@ -28,7 +28,7 @@ def arranged(subject: Subject, style: Style | None) -> tuple[Subject, Style]:
         possible += ["clip", "slices"]
     elif count == 2 and subject.colours and (not subject.cells or subject.cells.dimension == 2):
         possible += ["relief"]
-    if subject.colours and (not subject.cells or subject.cells.dimension > 1):
+    if subject.colours and (subject.cells.dimension if subject.cells else count) > 1:
         possible += ["isosurfaces", "volume"] if subject.solid else ["isosurfaces"]
     if style is not None and style not in possible:
         choices = ", ".join(dict.fromkeys(possible))
