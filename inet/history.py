@@ -3,14 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from scipy.ndimage import gaussian_filter1d
 
 from ..dec.patches import PatchRows
-from .design import as_matrix
 from .fit import Fit
 from .integral import IntegralReading
 from .scale import strides_for
+from .sides import sides_of
 
 _MOST_VALUES, _MOST_ON_AN_AXIS = 1_500_000, 160
 _POOLING = 1.5
@@ -35,8 +34,7 @@ def residual_history(fit: Fit) -> History:
         max(1, min(n, size // most)) for n, size in zip(strides, data.shape[:lines], strict=False)
     ]
     reading = IntegralReading(observation, scale, strides)
-    terms, mixing = as_matrix([observation.terms_of(column) for column in fit.columns])
-    sides = torch.from_numpy(np.array([mixing[:, 0], mixing[:, 1:] @ fit.coefficients[1:]]))
+    terms, sides = sides_of(fit)
 
     parts = []
     for _, rows in reading.blocks(terms):

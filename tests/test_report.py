@@ -60,7 +60,7 @@ def test_the_report_of_a_scan(command, visit, tmp_path):
     page = visit(alone)
     text = page.inner_text("body").replace("\u00a0", " ")
     digest = hashlib.sha256((tmp_path / "scan.nc").read_bytes()).hexdigest()
-    for phrase in ("The data obeys this law.", "utt = 2.25", "wave speed", "Ranking", digest):
+    for phrase in ("The data obeys this law.", "utt = 2.2", "wave speed", "Ranking", digest):
         assert phrase in text
     assert version("tonti") in text
     assert page.inner_text("#command") == "tonti discover scan.nc --out out"

@@ -231,3 +231,8 @@ def test_rulers_move_powers_of_a_thousand_into_the_unit():
     assert (ruler.label, ruler.reading(2.5e-6)) == ("t (µs)", "t = 2.5 µs")
     assert list(ruler.ticks(3).values()) == ["0", "2", "4"]
     assert Ruler("c", np.array([0, 9e6]), "m^2/s^2").label == "c (×10⁶ m^2/s^2)"
+
+
+def test_a_law_without_unknowns_leaves_a_small_residual():
+    result = tonti.fit(noisy(sound(), 0.001), "u_tt = 2.25*lap(u)")
+    assert np.nanmedian(subject_of(result, None, True, {}).values) < 0.01

@@ -25,7 +25,7 @@ from .triangles import Triangles, surface_of
 from .typeset import as_mathtext, shortened
 from .typeset import width as width_of
 
-RING = "#00a0b0"
+RING = "#008577"
 _MOST_TRIANGLES = 300_000
 
 
@@ -102,8 +102,9 @@ def draw(axes: Any, subject: Subject) -> ScalarMappable:
     for number, (*centre, size) in enumerate(() if subject.rings is None else subject.rings, 1):
         radius = max(0.8 * size, 0.03 * across.span)
         axes.add_patch(Circle(tuple(centre), radius, fill=False, color=RING, linewidth=1.3))
-        corner = np.add(centre, 0.75 * radius)
-        axes.text(*corner, str(number), color=RING, weight="bold", va="bottom", clip_on=True)
+        inwards = np.where(np.less(centre, [np.mean(across.ends), np.mean(up.ends)]), 1, -1)
+        beside = centre + inwards * (0.71 * radius + 0.016 * across.span)
+        axes.text(*beside, str(number), color=RING, weight="bold", ha="center", va="center")
     mark(axes.yaxis, up)
     margin = 0.03 * max(across.span, up.span) * (subject.wires is not None)
     for ruler, limit in ((across, axes.set_xlim), (up, axes.set_ylim)):

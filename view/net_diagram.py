@@ -91,8 +91,9 @@ def net_svg(net: Net, footnotes: Sequence[str] = ()) -> Svg:
     heads = [
         words("DUAL" if dual else "PRIMAL", (x, low[1] + 20), 12) for dual, x in columns.items()
     ]
-    for start in range(0, len(footnotes), 4):
-        line = ",\u2003".join(footnotes[start : start + 4])
+    abreast = max(int(600 / max((width(each, _FONT) + 22 for each in footnotes), default=1)), 1)
+    for start in range(0, len(footnotes), abreast):
+        line = ",\u2003".join(footnotes[start : start + abreast])
         labels.append(formula(line, ((low[0] + high[0]) / 2, high[1] - 24)))
         high[1] += _LINE + 6
     key = _key(((low[0] + high[0]) / 2 - 305, high[1] - 18))

@@ -15,6 +15,7 @@ import pandas as pd
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
+from .findings import medium_text
 from .svg import Svg
 from .text import equation_text, with_error
 from .text import percent as percent
@@ -63,7 +64,6 @@ def report_html(
     result: Any,
     heading: str,
     description: str,
-    tables: Mapping[str, pd.DataFrame],
     sections: Mapping[str, Sequence[Illustration]],
     views: Sequence[View],
     command: str | None,
@@ -74,10 +74,9 @@ def report_html(
     page = _templates().get_template("report.html")
     return Page(
         page.render(
-            result=result,
+            **_findings(result),
             heading=heading,
             description=description,
-            tables={name: _cells(table) for name, table in tables.items()},
             sections=sections,
             views=views,
             latex=[line for law in result.laws[:1] for line in law.latex()],
@@ -89,11 +88,8 @@ def report_html(
     )
 
 
-def summary_html(
-    result: Any, tables: Mapping[str, pd.DataFrame], figures: Sequence[Illustration]
-) -> str:
-    cells = {name: _cells(table) for name, table in tables.items()}
-    findings = _templates().get_template("findings.html").render(result=result, tables=cells)
+def summary_html(result: Any, figures: Sequence[Illustration]) -> str:
+    findings = _templates().get_template("findings.html").render(_findings(result))
     pictures = "".join(_picture(*figure) for figure in figures)
     # These classes keep a notebook from typesetting names that hold dollar signs.
     classes = "tonti tex2jax_ignore mathjax_ignore"
@@ -135,11 +131,31 @@ def _amount(value: float, stderr: float, unit: str | None) -> Markup:
     return Markup(f"{as_html(with_error(value, stderr))} {upright}")
 
 
-def _cells(table: pd.DataFrame) -> tuple[list[str], list[list[Any]]]:
-    units = table.attrs.get("units", {})
+def _findings(result: Any) -> dict[str, Any]:
+    """What findings.html shows."""
+    tables = {"Flaws": result.flaws, "Sources": result.sources}
+    return {
+        "result": result,
+        "media": [medium_text(medium).removeprefix("Medium: ") for medium in result.media],
+        "varies": any(medium["form"] != "uniform" for medium in result.media),
+        "tables": {name: _cells(table) for name, table in tables.items() if len(table)},
+    }
+
+
+def _cells(table: pd.DataFrame) -> tuple[list[str], list[list[Any]], str]:
+    """A table's headings, its rows, and a remark on it."""
+    units = {"significance": "σ", **table.attrs.get("units", {})}
     columns = [f"{name} ({units[name]})" if units.get(name) else str(name) for name in table]
     rows = [
-        [number, *(f"{cell:.4g}" if isinstance(cell, float) else cell for cell in row)]
-        for number, row in enumerate(table.head(_MOST_ROWS).itertuples(index=False), 1)
+        [number, *(_cell(str(name), value) for name, value in row.items())]
+        for number, row in enumerate(table.head(_MOST_ROWS).to_dict("records"), 1)
     ]
-    return ["", *columns], rows
+    remark = f"The first {_MOST_ROWS} of {len(table)}. " * (len(table) > _MOST_ROWS)
+    if "contrast" in table and (rate := table.attrs.get("false_alarm_rate")):
+        remark += f"A flawless scan shows a flaw {rate:.0%} of the time at most."
+    return ["", *columns], rows, remark
+
+
+def _cell(column: str, value: Any) -> Any:
+    form = {"contrast": "+.1%", "significance": ".0f"}.get(column, ".4g")
+    return format(value, form).replace("-", "−") if isinstance(value, float) else value

@@ -245,6 +245,16 @@ def shaded(subject: Subject, name: str) -> Subject:
     return replace(subject, name="relative residual", limits=limits, colours=RESIDUAL_COLOURS)
 
 
+def about_median(subject: Subject) -> Subject:
+    """A coefficient's map, white where it has its usual value and red where it is lower."""
+    usual = subject.usual
+    # Noise of a few tenths of a percent stays pale.
+    reach = max(*abs(np.subtract(subject.limits, usual)), 0.02 * abs(usual))
+    if reach > abs(usual):
+        return subject
+    return replace(subject, limits=(usual - reach, usual + reach), colours="RdBu")
+
+
 def of_field(data: Measurement, field: Field) -> Subject:
     """A measured field, on the coordinates that its source gave."""
     rulers, values = [], field.values

@@ -9,8 +9,6 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import pandas as pd
-
 from ..dec import InputError
 from ..view import opengl
 from ..view.figures import figure, png
@@ -69,7 +67,7 @@ def result_html(result: "Result") -> str:
     """The verdict, the laws and the main maps, for a notebook."""
     gallery = _Gallery(result)
     names = [name for name in gallery.maps if not name.endswith("_stderr")]
-    return summary_html(result, gallery.tables, [gallery.illustration(name) for name in names])
+    return summary_html(result, [gallery.illustration(name) for name in names])
 
 
 def _text_writer(text: str) -> Writer:
@@ -122,14 +120,6 @@ class _Gallery:
         states = getattr(self.result, "search", ())
         return diagrams | ({"search": search_svg(states)} if states else {})
 
-    @property
-    def tables(self) -> dict[str, pd.DataFrame]:
-        tables = {
-            "Flaws": self.result.flaws,
-            "Sources": getattr(self.result, "sources", pd.DataFrame()),
-        }
-        return {name: table for name, table in tables.items() if len(table)}
-
     def write_scene(self, path: Path) -> None:
         """A 3D picture, where the residual has three dimensions."""
         subject = self.history or self.maps.get(RESIDUAL)
@@ -174,7 +164,9 @@ class _Gallery:
         data = result.data
         names = ", ".join(field.label or field.name for field in data.fields[:_MOST_FIELDS])
         names += " and more" * (len(data.fields) > _MOST_FIELDS)
-        axes = [f"{len(axis):,} in {axis.label or axis.name}" for axis in data.lines]
+        axes = [
+            f"{len(axis):,} in {axis.label or axis.name}" for axis in data.lines if len(axis) > 1
+        ]
         axes += [f"{len(data.sites):,} on a mesh"] if data.sites else []
         return report_html(
             result,
@@ -182,7 +174,6 @@ class _Gallery:
                 (path.name for path in (*data.files, *(origin.stamps if origin else ()))), names
             ),
             description=f"Samples of {names}: {' × '.join(axes)}.",
-            tables=self.tables,
             sections=sections,
             views=self._views(),
             command=origin and origin.command,

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from ..dec import CellComplex, Cochain, InputError, Measurement
@@ -17,7 +16,16 @@ from ..meshes.names import is_time
 from ..meshes.sources import Reading, as_mesh, read
 from ..view.cochains import of_cochain, of_complex
 from ..view.rulers import Ruler
-from ..view.subjects import Cells, Subject, of_field, of_map, on_cells, ruler_of, shaded
+from ..view.subjects import (
+    Cells,
+    Subject,
+    about_median,
+    of_field,
+    of_map,
+    on_cells,
+    ruler_of,
+    shaded,
+)
 from ..view.text import equation_text
 from .saved import SavedResult, load
 
@@ -61,8 +69,9 @@ def of_result(result: "Result", quantity: str | None = None, in_time: bool = Fal
     subject = of_map(maps[name], data.sites)
     if name == RESIDUAL and in_time and has_history(result):
         subject = _of_history(result, subject)
-    scale = data.sites.scale if data.sites and data.sites.unit else 1
-    return replace(subject, title=titles(result), rings=_rings(result.flaws, subject, scale))
+    return _dressed(
+        subject, name, result, data.sites.scale if data.sites and data.sites.unit else 1
+    )
 
 
 def drawable_maps(result: "Result") -> dict[str, xr.DataArray]:
@@ -153,12 +162,15 @@ def history_array(history: Subject) -> xr.DataArray:
     )
 
 
-def _rings(flaws: pd.DataFrame, subject: Subject, scale: float = 1) -> np.ndarray | None:
-    """The flaws, on a flat map whose axes are columns of their table."""
+def _dressed(subject: Subject, name: str, result: "Result | SavedResult", scale: float) -> Subject:
+    """A result's map under its law, with rings round the flaws if it is flat."""
+    subject, flaws = replace(subject, title=titles(result)), result.flaws
+    if name.endswith("_stderr"):
+        return subject
     columns = [*(ruler.name for ruler in subject.rulers), "size"]
-    if len(columns) != 3 or not set(columns) <= set(flaws.columns):
-        return None
-    return flaws[columns].to_numpy(float) * scale
+    if len(columns) == 3 and set(columns) <= set(flaws.columns):
+        subject = replace(subject, rings=scale * flaws[columns].to_numpy(float))
+    return subject if name == RESIDUAL else about_median(subject)
 
 
 def _of_array(array: xr.DataArray) -> Subject:
@@ -211,4 +223,4 @@ def _of_saved(result: SavedResult, quantity: str | None, in_time: bool) -> Subje
             subject = of_map(xr.load_dataarray(history, decode_times=False, decode_timedelta=False))
     else:
         subject = of_map(result.maps[name])
-    return replace(subject, title=titles(result), rings=_rings(result.flaws, subject))
+    return _dressed(subject, name, result, 1)
