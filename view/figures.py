@@ -103,8 +103,9 @@ def draw(axes: Any, subject: Subject) -> ScalarMappable:
         radius = max(0.8 * size, 0.03 * across.span)
         axes.add_patch(Circle(tuple(centre), radius, fill=False, color=RING, linewidth=1.3))
         inwards = np.where(np.less(centre, [np.mean(across.ends), np.mean(up.ends)]), 1, -1)
-        beside = centre + inwards * (0.71 * radius + 0.016 * across.span)
-        axes.text(*beside, str(number), color=RING, weight="bold", ha="center", va="center")
+        look = {"color": RING, "weight": "bold", "ha": "center", "va": "center_baseline"}
+        rim = centre + 0.71 * radius * inwards
+        axes.annotate(str(number), rim, 6 * inwards, textcoords="offset points", **look)
     mark(axes.yaxis, up)
     margin = 0.03 * max(across.span, up.span) * (subject.wires is not None)
     for ruler, limit in ((across, axes.set_xlim), (up, axes.set_ylim)):
