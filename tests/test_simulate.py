@@ -1,0 +1,193 @@
+import json
+from dataclasses import replace
+
+import known_systems
+import numpy as np
+import pytest
+import xarray as xr
+from known import burgers, integrate, motion, noisy, on_a_ring, plane_waves, steps
+from test_discover_on_meshes import series, triangles
+
+import tonti
+from tonti.meshes.formats import MeshFile
+from tonti.workflows.simulation import predict, simulate
+
+
+def law_of(data, text, **options):
+    return tonti.fit(data, text, **options).laws[0]
+
+
+def later(clean, law, start, **options):
+    """The error against the exact values, computed apart from the simulation's own."""
+    run = predict(law, clean, start=start, **options)
+    predicted, exact = (
+        each.fields[0].values[:, run.free["u"]] for each in (run.predicted, run.measured)
+    )
+    assert run.free["u"].mean() > 0.7
+    return np.linalg.norm(predicted - exact) / np.linalg.norm(exact)
+
+
+DECAY_TIME, PERIOD = 1 / (0.02 * 10**2), 2 * np.pi / (2 * 10)
+LAWS = {
+    "heat": (lambda k: -0.02 * k @ k, (6, 14), DECAY_TIME),
+    "wave": (lambda k: 2j * np.linalg.norm(k), (9, 11), 2 * PERIOD),
+}
+
+
+@pytest.mark.parametrize("name", LAWS)
+def test_a_law_from_noisy_data_predicts_a_grid_within_five_percent(name):
+    exponent, band, duration = LAWS[name]
+    step = 2 * np.pi / 10 / 20
+    axes = {"x": steps(90, step), "y": steps(80, step), "t": steps(81, duration / 40)}
+    clean = plane_waves(exponent, band, **axes)
+    law = law_of(noisy(clean.isel(t=slice(40)), 0.2), name)
+    assert later(clean, law, duration) < 0.01
+
+
+@pytest.mark.parametrize("name", LAWS)
+def test_a_law_from_noisy_data_predicts_a_mesh_within_five_percent(name):
+    exponent, band, duration = LAWS[name]
+    points, cells = triangles(56)
+    points = points * 55 * 2 * np.pi / 10 / 20
+    clean = series(points, {"triangle": cells}, exponent, band, 2 * duration)
+    early = noisy(clean.point_fields["u"][:30], 0.2)
+    law = law_of(replace(clean, times=clean.times[:30], point_fields={"u": early}), name)
+    assert later(clean, law, duration) < 0.03
+
+
+def test_an_insulated_mesh_keeps_its_heat():
+    points, cells = triangles(24)
+    times, (x, y) = steps(30, 0.05), np.pi * points.T
+    modes = {0: 1 + 0 * x, 5: np.cos(x) * np.cos(2 * y), 9: np.cos(3 * x)}
+    values = sum(np.outer(np.exp(-0.02 * np.pi**2 * n * times), m) for n, m in modes.items())
+    run = predict(
+        law_of(MeshFile(points, {"triangle": cells}, times, {"u": values}), "heat"),
+        boundary="insulated",
+    )
+    areas = abs(np.linalg.det(points[cells[:, 1:]] - points[cells[:, :1]])) / 2
+    totals = run.predicted.fields[0].values[:, cells].mean(axis=2) @ areas
+    assert np.ptp(totals) < 1e-12
+    assert run.free["u"].all() and run.error < 0.01
+
+
+def test_a_nonlinear_flux_keeps_its_total_on_a_ring():
+    data = burgers()
+    run = predict(law_of(data, "burgers"), boundary="periodic")
+    assert np.ptp(run.prediction["u"].sum("x").values) < 1e-11
+    assert run.error < 1e-3
+
+
+def test_a_string_keeps_its_energy_for_two_hundred_periods():
+    x, t = np.linspace(0, np.pi, 21), steps(4000, np.pi / 10)
+    values = np.outer(np.cos(t), np.cos(x)) + 0.3 * np.outer(np.sin(2 * t), np.cos(2 * x))
+    data = xr.DataArray(values, {"t": t, "x": x}, ("t", "x"), "u")
+    run = predict(law_of(data[:200], "wave"), data, boundary="insulated")
+    u = run.prediction["u"]
+    energy = ((u.differentiate("t") ** 2 + u.differentiate("x") ** 2).integrate("x")).values
+    assert run.integrator.startswith("symplectic")
+    assert energy[-405:-5].mean() == pytest.approx(energy[5:405].mean(), rel=1e-4)
+    assert run.error < 0.05
+
+
+@pytest.mark.parametrize(
+    ("make", "name"),
+    [
+        (known_systems.acoustics, "acoustics"),
+        (known_systems.light, "maxwell"),
+        (known_systems.elastic_waves, "elasticity"),
+        (lambda: known_systems.circuit(inductive=True), "rlc"),
+    ],
+)
+def test_systems_on_staggered_grids_and_graphs(make, name):
+    run = predict(law_of(make(), name))
+    assert run.integrator.startswith("symplectic") or name == "rlc"
+    assert run.error < 0.01 < 1 < run.table["unchanged"].min()
+    assert list(run.prediction) == [field.name for field in make().fields]
+
+
+def test_a_stiff_law_takes_implicit_steps():
+    data = on_a_ring(lambda u, d: -u * d(u, 1) - d(u, 2) - d(u, 4), 1, 50, 10, points=96)
+    run = predict(law_of(data, "kuramoto-sivashinsky"), boundary="periodic")
+    assert run.integrator == "Radau" and run.error < 0.01
+
+
+def test_a_mass_that_is_an_operator():
+    axes = {"x": steps(120, 0.2), "t": steps(80, 0.15)}
+    data = plane_waves(lambda k: -1j * k[0] / (1 + 0.5 * k[0] ** 2), (0.5, 1.5), **axes)
+    assert predict(law_of(data, "u_t = -a*u_x + b*u_xxt")).error < 1e-3
+
+
+def test_a_flux_that_one_equation_defines():
+    axes = {"x": steps(100, 0.15), "t": steps(60, 0.05)}
+    p = plane_waves(lambda k: -0.3 * k @ k, (0.8, 2), **axes)
+    x = axes["x"] + 1e-6
+    q = -0.6 * (plane_waves(lambda k: -0.3 * k @ k, (0.8, 2), x=x, t=axes["t"]).values - p) / 1e-6
+    law = law_of(xr.Dataset({"p": p, "q": q}), "p_t = -a*q_x\nq = -K*p_x")
+    # The prediction must not lean on the measured flux.
+    assert predict(law, xr.Dataset({"p": p, "q": -q})).error < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("acceleration", "text"),
+    [
+        (lambda q, v: -9.81 * np.sin(q), "u_t**2 = a*cos(u) + b"),
+        (lambda q, v: -q * (1 - v * v / 1.44) ** 1.5, "dt(u_t/sqrt(1 - u_t**2/1.44)) = -k*u"),
+    ],
+)
+def test_energy_forms_and_masses_that_depend_on_the_state(acceleration, text):
+    assert predict(law_of(motion(acceleration, 1.5, 15, 600), text)).error < 1e-4
+
+
+def test_a_field_without_an_equation_drives_the_others():
+    t = steps(600, 0.05)
+    u, v = integrate(lambda s: (-0.7 * s[0] + np.sin(1.3 * s[1]), 1), (2, 0), t)
+    data = xr.Dataset({"u": ("t", u), "f": ("t", np.sin(1.3 * v))}, {"t": t})
+    run = predict(law_of(data, "u_t = -a*u + b*f"))
+    assert run.error < 1e-5 and "no equation advances f" in repr(run)
+    assert predict(law_of(data[["u"]], "u_t = -a*u + b*sin(1.3*t)")).error < 1e-5
+
+
+def test_held_out_samples_reach_neither_the_law_nor_the_start_of_a_series(tmp_path):
+    clean = motion(lambda q, v: -9.81 * np.sin(q) - 0.1 * v, 2, 12, 900)
+    data = noisy(clean, 0.05)
+    run = simulate(data, "pendulum")
+    predicted = run.prediction["u"]
+    assert float((predicted - clean).std() / clean.std()) < 0.05
+    assert run.error == pytest.approx(run.table["noise"]["u"], rel=0.3)
+    flipped = simulate(data.where(data.t <= predicted.t[0], -data), "pendulum")
+    assert flipped.law.equations == run.law.equations and flipped.error > 1
+    assert float(abs(flipped.prediction["u"] - predicted).max()) < 0.1
+    numbers, picture, values = run.save(tmp_path)
+    assert json.loads(numbers.read_text())["fields"]["u"]["error"] == run.error
+    assert picture.read_bytes()[1:4] == b"PNG"
+    assert tonti.read(values).fields[0].values == pytest.approx(predicted.values)
+
+
+def test_a_hole_is_predicted_but_not_scored():
+    data = plane_waves(lambda k: -0.1 * k @ k, (1, 2), x=steps(80, 0.2), t=steps(100, 0.05))
+    data.loc[{"x": slice(6, 9), "t": slice(4.2, None)}] = np.nan
+    run = simulate(data, "heat")
+    assert run.error < 1e-3 and np.isfinite(run.prediction["u"]).all()
+
+
+def test_a_law_that_diverges_says_so(tmp_path):
+    run = predict(law_of(burgers(), "u_t = -0.5*u_xx"))
+    assert run.error == np.inf and "diverged before" in repr(run)
+    assert json.loads(run.save(tmp_path)[0].read_text())["fields"]["u"]["error"] is None
+
+
+def test_simulations_that_cannot_be_run():
+    data = burgers()
+    law = law_of(data, "burgers")
+    in_mm = data.assign_coords(x=data.x.assign_attrs(units="mm"))
+    for message, arguments in {
+        "start must lie": {"start": 99},
+        "no measured instant": {"start": 1, "stop": 0.5},
+        "boundary is one of": {"boundary": "open"},
+        "lies in time alone": {"data": data[0].drop_vars("x")},
+        "x in no unit, and this data in m": {"data": in_mm},
+    }.items():
+        with pytest.raises(tonti.InputError, match=message):
+            predict(law, **arguments)
+    with pytest.raises(tonti.InputError, match="between 0 and 1"):
+        simulate(data, hold_out=30)

@@ -1,0 +1,28 @@
+"""The law that a comparison or a simulation starts from."""
+
+from typing import Any
+
+from ..dec import InputError
+from ..meshes.sources import Reading
+from .discovery import discover, fit
+from .nets import GivenLaw
+from .result import Result
+from .running import Progress, _thread_pools
+
+
+def first_result(
+    data: Any, law: GivenLaw | None, region: str | int | None, progress: Progress, reading: Reading
+) -> Result:
+    """The fit of `law`, or without one the search's result; it has at least one law."""
+    if region == "all":
+        raise InputError("choose one region at a time")
+    if law is not None:
+        return fit(data, law, region=region, progress=progress, **reading)
+    result = discover(data, region=region, progress=progress, **reading)
+    if not result.laws:
+        raise InputError("no law explains this data; name one with --law")
+    return result
+
+
+def limited_threads() -> Any:
+    return _thread_pools().select(internal_api="openblas").limit(limits=1)
