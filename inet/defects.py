@@ -93,7 +93,7 @@ def noisy_points(values: np.ndarray, traces: Activity) -> np.ndarray:
     counts = np.isfinite(bends).sum(axis=0)
     rough = np.where(counts > 5, bends[counts // 2 - 1, np.arange(len(counts))], 0)
     least = max(_LOUDER * np.median(rough[coherent]), 0.1 * traces.signal[coherent].mean() ** 0.5)
-    steady = rough**2 > traces.variance / 3
+    steady = rough**2 > traces.variance / 6
     return (white & steady & (rough > least)).reshape(values.shape[1:])
 
 
@@ -155,9 +155,10 @@ def _silent(activity: Activity, with_noise: bool) -> np.ndarray:
         labels, power = _beside(_without_lone_edges(quiet), activity.signal, activity.samples > 0)
         cores = np.asarray(ndimage.binary_erosion(quiet, np.ones((3,) * quiet.ndim)))
         thick = np.bincount(labels[cores], minlength=len(power)) > 0
-        noise = _median_by(activity.chance[quiet], labels[quiet], len(power) - 1)
+        edge = quiet & ~np.asarray(ndimage.binary_erosion(quiet, border_value=1))
+        inside = _median_by(activity.variance[edge], labels[edge], len(power) - 1)
         least = np.where(thick, _ABRUPT, _ABRUPT_IF_THIN) * activity.signal[~quiet].mean()
-        found |= (power > np.maximum(least, np.where(thick, 3, 6) * noise))[labels]
+        found |= (power > np.maximum(least, np.where(thick, 2, 3) * inside))[labels]
     return found
 
 
@@ -202,6 +203,8 @@ def _before_onset(series: np.ndarray) -> np.ndarray:
     if len(start) > len(series) / 3 or np.isnan(start).mean() > 0.5:
         return np.zeros(len(series), bool)
     away, scatter = abs(series - np.nanmedian(start)), np.nanstd(start)
+    if scatter > 2 * np.nanstd(np.diff(start)):
+        return np.zeros(len(series), bool)
     far = int(np.argmax(away > max(np.nanmax(away) / 2, 5 * scatter)))
     onset = int(np.argmax(away > 5 * scatter))
     return np.arange(len(series)) < (onset if onset >= max(len(start), 8 * (far - onset)) else 0)

@@ -42,12 +42,16 @@ _EVIDENCE = 7
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A design with its estimate. `coefficients` and `covariance` refer to `columns`."""
+    """A design with its estimate. `coefficients` and `covariance` refer to `columns`.
+
+    `aliasing` says why the sampling cannot support the fit, if it cannot.
+    """
 
     columns: Sequence[Column]
     design: Design
     estimate: Estimate
     limit: Limit
+    aliasing: str = ""
 
     @property
     def coefficients(self) -> np.ndarray:
@@ -120,7 +124,7 @@ class Fit:
             self.share - self.noise_share,
             2 * noise_doubt(self.design) * self.noise_share,
         )
-        if signal <= max(2 * doubt, 5 * noise_doubt(self.design) * (1 - signal)):
+        if self.aliasing or signal <= max(2 * doubt, 5 * noise_doubt(self.design) * (1 - signal)):
             return False
         size = sum(any(term.function for term in column) for column in self.columns)
         spare = self.design.reading.independent - len(self.columns) + 1

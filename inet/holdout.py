@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .design import Design
+from .regression import inverse
 
 _TEST_SHARE = 0.3
 _ROTATIONS = 3
@@ -79,6 +80,14 @@ def folds_or_all(design: Design) -> list[Fold]:
     """`folds`, or failing that one that tests on the rows that it trains on."""
     everything = Part(design.gram, design.noise_gram)
     return folds(design) or [Fold(everything, everything)]
+
+
+def leverage(design: Design) -> float:
+    """What noise in the coefficients adds to the held-out error, over the noise's own part."""
+    parts, total = folds(design), design.noise_gram[0, 0] + 1e-300
+    spread = sum(np.trace(inverse(train.gram[1:, 1:]) @ test.gram[1:, 1:]) for train, test in parts)
+    tested = sum(test.noise_gram[0, 0] / total for _, test in parts)
+    return float(spread / (tested * design.reading.independent + 1e-300))
 
 
 def block_scatter(design: Design, residual: Tensor) -> np.ndarray:

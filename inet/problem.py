@@ -17,7 +17,8 @@ from .observation import Observation
 from .profile import profile_of, recalibrated
 from .repair import repaired
 from .sampling import SAMPLE_SIZE, sample_of
-from .scale import Choices, Scale, by_axis, spread_for, strides_for
+from .scale import Choices, Scale, Scheme, by_axis, spread_for, strides_for
+from .start import unresolved_steps, without_first
 
 MIN_SAMPLES = 5
 MIN_TOTAL = 20
@@ -49,6 +50,9 @@ class Problem:
         self.whole = Observation(self.data, profiles)
         self._trend = max(profile.noise.trend for profile in self.whole.profiles.values())
         self.choices = self._blind_to_offsets(choices)
+        self._unresolved = max(
+            unresolved_steps(f.values, data, profiles[f.name].noise) for f in data.fields
+        )
         self._room = [*roomy_axes(data), *data.axes[len(data.lines) :]]
         self.orders = [
             min(n, max(axis.reach - 1, 2) // 2 * 2)
@@ -61,6 +65,7 @@ class Problem:
         if noisy and len(data.space) > (0 if rows > _MANY_ROWS else 1):
             self.widening = 1.4
         self._noiseless = False
+        self.rival_schemes: Sequence[Scheme] = ()
         self._samples: dict[tuple[int, ...], Observation] = {}
         self._readings: dict[object, IntegralReading] = {}
 
@@ -72,18 +77,24 @@ class Problem:
         bands = np.max([self.whole.profiles[name].bands for name in self._leading], axis=0)
         energy, slope, *_ = bands.T
         spreads = np.minimum(self.widening * spread_for(slope), _MOST_WIDENING * spread_for(energy))
-        if self._is_stepwise():
+        if self._is_stepped() and self.starts_abruptly:
+            spreads[0] = 0
+        elif self._is_stepped() and all(
+            p.noise.level < _CLEAN * p.spread for p in self.whole.profiles.values()
+        ):
             # Weights fade towards the first steps, which hold most of a decay's signal.
             spreads[0] = min(spreads[0], _FADING_SHARE * self.data.axes[0].reach)
         each = np.broadcast_to(factors, len(spreads))
         settings = zip(self._room, self.orders, spreads, each, strict=True)
         return tuple(self.choices.neighbourhood(*one, not self.data.space) for one in settings)
 
-    def _is_stepwise(self) -> bool:
-        """Whether the data is a solver's, and so clean that each step's balance can stand alone."""
-        scheme, profiles = self.choices.scheme, self.whole.profiles.values()
-        stepped = scheme is not None and scheme.implicitness is not None
-        return stepped and all(p.noise.level < _CLEAN * p.spread for p in profiles)
+    def _is_stepped(self) -> bool:
+        """Whether the data is a solver's, so that each step's balance can stand alone."""
+        return self.choices.scheme is not None and self.choices.scheme.implicitness is not None
+
+    @property
+    def starts_abruptly(self) -> bool:
+        return self._unresolved > 0
 
     def widenings(self) -> Iterator["Problem"]:
         """This problem, then ever wider while most of the fields' energy still gets through.
@@ -118,10 +129,29 @@ class Problem:
     def without_static_pattern(self) -> "Problem | None":
         """The same problem for the fields' changes alone; None where that would not help."""
         free = replace(self.choices, scheme=None) == Choices()
-        if not (self.data.space and free) or self.data.axes[0].reach < MIN_TOTAL:
+        if not free or self.data.axes[0].reach < MIN_TOTAL or self.data.network:
             return None
-        other = self.with_choices(replace(self.choices, changes_only=1))
+        # A series has no pattern, but its baseline may drift.
+        other = self.with_choices(replace(self.choices, changes_only=1 if self.data.space else 2))
         other.narrowest = self
+        return other
+
+    def after_start(self) -> "Problem":
+        """The same problem without the first steps, if they are too fast to be resolved."""
+        if not self.starts_abruptly or self.choices.scheme or self.choices.degree is not None:
+            return self
+        other, data = copy(self), without_first(self.data, self._unresolved)
+        other.data, other.whole, other._samples = data, Observation(data), {}
+        other._room = [*roomy_axes(data), *data.axes[len(data.lines) :]]
+        return other
+
+    def for_steps(self) -> "Problem":
+        """The same problem with the scale that suits the field once a rough first frame is past."""
+        if not self.starts_abruptly:
+            return self
+        other, later = copy(self), without_first(self.data, 1)
+        profiles = {f.name: profile_of(f, later) for f in later.fields}
+        other.whole, other._samples = Observation(self.data, profiles), {}
         return other
 
     def without_common_drift(self) -> "Problem":

@@ -47,7 +47,12 @@ def profile_of(field: Field, data: Measurement, noise: Noise | None = None) -> P
     moving = detrended(values, noise.trend)
     spread = float(sample_lines(moving, 0, 50_000).std()) if noise.trend else spread
     bands = [signal_band(moving, data, index, noise) for index in range(len(data.lines))]
-    bands += [mesh_band(values, data.sites, bands[0], noise)] if data.sites else []
+    first = (
+        0
+        if data.unmeasured is None
+        else int(data.unmeasured.reshape(len(data.unmeasured), -1).all(axis=1).argmin())
+    )
+    bands += [mesh_band(values[first:], data.sites, bands[0], noise)] if data.sites else []
     return Profile(float(values.mean(dtype=float)), spread, noise, bands)
 
 

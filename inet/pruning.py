@@ -22,7 +22,7 @@ def needed_columns(fit: Fit) -> list[int]:
     if fit.limit == "noise":
         covariance = covariance + fit.estimate.covariance
     # In whitened coordinates, the χ² of setting coefficients to zero is a squared projection.
-    sizes = np.sqrt(np.diag(covariance)) + 1e-300
+    sizes = np.sqrt(np.diag(covariance).clip(1e-300))
     values, vectors = np.linalg.eigh(covariance / np.outer(sizes, sizes))
     roots = np.sqrt(values.clip(1e-15))
     whitened = vectors.T @ (unknowns / sizes) / roots

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from .aliasing import aliasing
 from .design import Design
 from .fit import QUIET, Fit, fit_at, regraded_residual, rough_fit
 from .iterative import can_iterate
@@ -12,7 +13,7 @@ from .problem import Problem
 from .profile import COARSE_SAMPLING
 from .regression import inverse, total_least_squares
 from .scale import Choices, Scale
-from .schemes import as_solver_output
+from .schemes import as_solver_output, scheme_shifts
 from .terms import Column
 from .whitening import can_polish
 
@@ -28,7 +29,7 @@ _COARSE_MESH = 16
 
 
 def with_scheme(problem: Problem, columns: Sequence[Column]) -> Problem:
-    return as_solver_output(problem, columns) or problem
+    return as_solver_output(problem, columns) or problem.after_start()
 
 
 def fit_law(problem: Problem, columns: Sequence[Column]) -> Fit:
@@ -43,6 +44,11 @@ def fit_law(problem: Problem, columns: Sequence[Column]) -> Fit:
 
 def finish(problem: Problem, first: Fit) -> Fit:
     """Repeat a fit from the first reading on all of the data, at the scale that suits it best."""
+    fit, shifts = _on_all(problem, first), scheme_shifts(problem, first)
+    return replace(fit.with_shifts(shifts) if shifts else fit, aliasing=aliasing(first))
+
+
+def _on_all(problem: Problem, first: Fit) -> Fit:
     reading, columns = first.design.reading, first.columns
     # An exact law holds at every scale, not only where wide weights hide its errors.
     narrowest = problem.narrowest if first.limit != "model" else None

@@ -31,16 +31,17 @@ Scale = tuple[Neighbourhood | Patch, ...]
 class Scheme(NamedTuple):
     """How a solver made its output: the 0-star, and `Neighbourhood.implicitness`.
 
-    None stands for accurate rows, in space or in time.
+    None stands for accurate rows, in space or in time. A grid's lumped star is finite differences.
     """
 
     mass: Mass | None
     implicitness: float | None
 
 
-def schemes_on(sites: Sites) -> list[Scheme]:
+def schemes_on(sites: Sites | None) -> list[Scheme]:
     """A solver of higher order, or one that corrects its fluxes, shows only in its time step."""
-    every = product((*sites.solver_masses, None), (1.0, 0.5, 0.0, None))
+    masses: tuple[Mass, ...] = sites.solver_masses if sites else ("lumped",)
+    every = product((*masses, None), (1.0, 0.5, 0.0, None))
     return [Scheme(*pair) for pair in every if pair != (None, None)]
 
 

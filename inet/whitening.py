@@ -25,7 +25,7 @@ def can_polish(design: Design) -> bool:
     return can_factorise(design.reading) or can_iterate(design.propagation)
 
 
-class _Projection(NamedTuple):
+class Projection(NamedTuple):
     """A design after the least change of the samples that makes a law hold."""
 
     solve: Callable[[Tensor], Tensor]
@@ -34,20 +34,20 @@ class _Projection(NamedTuple):
     columns: Tensor
 
 
-def _project(design: Design, coefficients: np.ndarray) -> _Projection:
+def project(design: Design, coefficients: np.ndarray) -> Projection:
     propagation, residual = design.propagation, design.residual(coefficients)
     solver = factorised_solver if can_factorise(design.reading) else iterative_solver
     solve = solver(propagation.combined(coefficients[:, None]))
     multipliers = solve(residual[None])
     change = propagation.forward(propagation.adjoint(coefficients, multipliers))
-    return _Projection(
+    return Projection(
         solve, multipliers, float(multipliers[0] @ residual), (design.values - change)[1:]
     )
 
 
 def whitened_moments(design: Design, coefficients: np.ndarray) -> Moments:
     """Moments with the best instruments: projected columns share no noise with the residual."""
-    projection = _project(design, coefficients)
+    projection = project(design, coefficients)
     best = projection.solve(projection.columns)
     return Moments((best @ design.values.T).numpy(), (best @ projection.columns.T).numpy())
 
@@ -56,7 +56,7 @@ def instruments(design: Design, estimate: Estimate) -> Tensor:
     """The rows whose products with the residual an estimate sets to zero."""
     if not estimate.whitened:
         return design.values[1:]
-    projection = _project(design, estimate.coefficients)
+    projection = project(design, estimate.coefficients)
     return projection.solve(projection.columns)
 
 
@@ -64,10 +64,10 @@ def polish(design: Design, start: np.ndarray) -> Estimate:
     """The minimiser, from a consistent start; its `noise_ratio` is rᵀS⁻¹r per row."""
     coefficients, steps, rows = start.copy(), 0, design.reading.size
     if len(start) == 1:
-        ratio = _project(design, start).distance / rows
+        ratio = project(design, start).distance / rows
         return Estimate(start, np.zeros((0, 0)), ratio, np.sqrt(2 / rows), whitened=True)
     while True:
-        projection = _project(design, coefficients)
+        projection = project(design, coefficients)
         gradient = (projection.columns @ projection.multipliers[0]).numpy()
         variance = (projection.columns @ projection.solve(projection.columns).T).numpy()
         step, steps = inverse(variance) @ gradient, steps + 1
@@ -87,7 +87,7 @@ def polish(design: Design, start: np.ndarray) -> Estimate:
     )
 
 
-def _curvature(design: Design, coefficients: np.ndarray, projection: _Projection) -> np.ndarray:
+def _curvature(design: Design, coefficients: np.ndarray, projection: Projection) -> np.ndarray:
     """Half the Hessian of rᵀS⁻¹r in the unknowns."""
     law = design.propagation.combined(coefficients[:, None])
     pulls = [

@@ -48,6 +48,9 @@ def advice_on_sampling(observation: Observation, fit: Fit | None) -> Iterator[st
 
 
 def advice_on_fit(fit: Fit) -> Iterator[str]:
+    if fit.aliasing:
+        yield fit.aliasing
+        return
     yield from advice_on_sampling(fit.design.reading.observation, fit)
     if not fit.explains and fit.noise_share > 0.5:
         yield "at this neighbourhood noise drowns the leading term, so the law cannot be tested"

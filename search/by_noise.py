@@ -12,7 +12,7 @@ from ..inet.holdout import block_scatter, independent_scatter
 from ..inet.regression import Moments, least_squares, noise_ratio, plain_moments, solve
 from ..inet.whitening import whitened_moments
 from .astar import Hypothesis, least_error
-from .by_share import LOG_SHARE_PER_PENALTY
+from .by_share import LOG_SHARE_PER_PENALTY, regraded
 from .ranking import Ranking, entry_for, rank
 from .screen import Screen
 
@@ -22,6 +22,7 @@ _RIVAL_CHI_SQUARE = 9.0
 _PILOT_EXCESS = 1.5
 """A first guess may lack a term, and so leave this much more than the noise."""
 _MOST_CHI_SQUARE_PER_COLUMN = 5.0
+_COARSE = 5.0
 _ROUNDS = 4
 _RIVALS = 3
 _DROWNED = 4.0
@@ -31,7 +32,7 @@ _DROWNED_SHARE = 0.1
 def rank_by_noise(screen: Screen, pilots: Sequence[Hypothesis]) -> Ranking | None:
     """None if no net comes down to the noise, or if there is no noise to speak of."""
     start = _start(screen, pilots)
-    if start is None:
+    if start is None or _rows_err(screen, start):
         return None
     *earlier, last = _settle(screen, start)
     # Terms that each remove a little of a large χ² only patch a misfit that no law explains.
@@ -60,6 +61,16 @@ def rank_by_noise(screen: Screen, pilots: Sequence[Hypothesis]) -> Ranking | Non
         [note] if equals else (),
         winner.penalty > start.penalty + 1,
     )
+
+
+def _rows_err(screen: Screen, start: Hypothesis) -> bool:
+    """Whether sampling is so coarse that χ² would ask for terms against the rows' own error."""
+    observation = screen.reading.observation
+    profile = observation.profiles[screen.vocabulary.field]
+    if min(profile.samples_per_wave(observation.data)) > _COARSE:
+        return False
+    error = regraded(screen, start)[0] / _noise(screen, start)[0]
+    return error * screen.reading.independent > CHI_SQUARE_PER_PENALTY
 
 
 def _charge(screen: Screen) -> float:
@@ -125,6 +136,8 @@ def _other_links(screen: Screen, winner: Hypothesis) -> list[Hypothesis]:
     says little about another.
     """
     if len(screen.reading.shape) > 1 or not can_factorise(screen.reading):
+        return []
+    if not screen.reading.stencils[0].totals().any():
         return []
     steps, forms = screen.vocabulary.steps, screen.vocabulary.source_forms()
     own = winner.steps & frozenset().union(*forms)

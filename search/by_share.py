@@ -20,7 +20,7 @@ _MOST_GRID_SCALE = 0.01
 def rank_by_share(screen: Screen, pilot: Hypothesis) -> Ranking:
     """`pilot` is a generous net, which shows how much the discretisation leaves."""
     if pilot.error > screen.floor:
-        screen.floor += min(_regraded(screen, pilot)[0], MOST_DISCRETISATION)
+        screen.floor += min(regraded(screen, pilot)[0], MOST_DISCRETISATION)
     ranked = _on_held_out(
         screen, screen.search_by_share(LOG_SHARE_PER_PENALTY, 1.5 * MOST_UNEXPLAINED)
     )
@@ -54,7 +54,7 @@ def without_grid_scale_terms(screen: Screen, ranking: Ranking) -> Ranking:
         gain = screen.share(simple) - rich.share
         if gain > _MOST_GRID_SCALE:
             continue
-        size, cancelled = _regraded(
+        size, cancelled = regraded(
             screen, simple, [0, *(-shape.degree for shape in screen.reading.scale[1:])]
         )
         if gain < 4 * size and (cancelled > 0 or on_mesh):
@@ -72,7 +72,7 @@ def without_grid_scale_terms(screen: Screen, ranking: Ranking) -> Ranking:
     return ranking
 
 
-def _regraded(
+def regraded(
     screen: Screen, hypothesis: Hypothesis, regrading: Sequence[int] = ()
 ) -> tuple[float, float]:
     """The change of a net's residual with the degree, as a share; and how far it cancels it."""

@@ -1,16 +1,18 @@
 """From a field to a verdict: lowest order first, and wider neighbourhoods if nothing fits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 
 from ..dec import Measurement
+from ..inet.aliasing import too_coarse
 from ..inet.net import TIME
 from ..inet.problem import Problem
 from ..inet.refit import finish
 from ..inet.schemes import as_solver_output
+from ..inet.terms import linear_term
 from .advice import advice_on_entries, advice_on_sampling
 from .astar import MAX_STATES
 from .by_noise import rank_by_noise
@@ -19,6 +21,7 @@ from .guesses import diffusion
 from .moves import MAX_ORDERS, orders
 from .ranking import Entry, Ranking, entry_for
 from .screen import Screen
+from .scrutiny import scrutinised
 from .suited import vocabularies
 
 _PILOT_LOG_SHARE = 0.35
@@ -26,7 +29,10 @@ _HOPELESS = 0.7
 _SECOND_ORDER_ALLOWANCE = 1.8
 """One more term: what turns diffusion into the telegraph equation."""
 _WORTH_WIDENING = 0.5
+_SHARED = 0.2
 _FOURTH_ORDER_SAMPLES = 11
+_NUMERICAL = {(2, 1), (4, 0), (0, 2)}
+"""Orders in space and time of the terms that a solver's errors look like."""
 
 
 def highest_orders(data: Measurement) -> list[int]:
@@ -37,13 +43,11 @@ def highest_orders(data: Measurement) -> list[int]:
 
 def explain(problem: Problem, field: str, progress: Callable[[str], None]) -> Ranking:
     """The ranked laws for one field's evolution, with the winner fitted on all of the data."""
-    best, chosen, complete = _at_any_width(problem, field, progress)
-    if problem.data.sites:
-        # A term such as lap(u_t) makes every time step look alike, so the plainest guess is first.
-        plain = diffusion(problem.data, field, varying=not best.exact)
-        guesses = [plain, *(e.fit.columns for e in best.entries[:1])]
-        if stepped := next(filter(None, (as_solver_output(problem, g) for g in guesses)), None):
-            best, chosen, complete = _at_any_width(stepped, field, progress)
+    best, chosen, complete = _at_any_width(problem.after_start(), field, progress)
+    if stepped := _as_solver_output(problem, field, best):
+        found = _at_any_width(stepped, field, progress)
+        if found[0].exact or (problem.data.sites and found[0].entries):
+            best, chosen, complete = found
     notes = (
         []
         if complete
@@ -57,10 +61,73 @@ def explain(problem: Problem, field: str, progress: Callable[[str], None]) -> Ra
         winner, *followers = best.entries
         winner = winner._replace(fit=finish(chosen, winner.fit))
         if winner.fit.explains:
-            entries = [winner, *followers]
+            entries, notes = [winner, *followers], [*notes, *_left_out(problem, chosen, winner)]
             return Ranking(entries, [*notes, *best.notes, *advice_on_entries(entries)])
+        if winner.fit.aliasing:
+            return Ranking((), [*notes, winner.fit.aliasing])
+    if cause := too_coarse(problem.whole, field):
+        return Ranking((), [*notes, cause])
     nothing = f"no law in the vocabulary explains most of {field}_t or {field}_tt beyond the noise"
     return Ranking((), [*notes, nothing, *advice_on_sampling(problem.whole, None)])
+
+
+def _left_out(problem: Problem, chosen: Problem, winner: Entry) -> Iterator[str]:
+    field = winner.vocabulary.field
+    if chosen.starts_abruptly and not chosen.choices.scheme:
+        yield f"{field} relaxes faster at first than the time steps resolve, so those were left out"
+    if winner.fit.limit != "model":
+        return
+    if chosen.whole.profiles[field].noise.common:
+        yield f"what all points of {field} do together, such as a drift or a forcing, was set aside"
+    elif chosen.choices.changes_only > problem.choices.changes_only and not problem.data.space:
+        yield f"a steady drift of {field} was set aside"
+    elif chosen.choices.changes_only > problem.choices.changes_only:
+        yield (
+            f"a pattern in {field} that stays constant in time, "
+            "such as an offset or a steady source, was set aside"
+        )
+
+
+def _without_drift(problem: Problem, field: str, best: Ranking) -> Problem | None:
+    """The problem without what all points share, if that may be what is left unexplained."""
+    if not problem.data.space:
+        return None
+    reading = problem.first_reading()
+    if best.entries:
+        fit = best.entries[0].fit
+        left = fit.design.residual(fit.estimate.coefficients).view(fit.design.reading.shape[0], -1)
+    else:
+        left = reading.rows([linear_term(field, "t")]).view(reading.shape[0], -1)
+    across = reading.independent / reading.independent_by_axis[0]
+    shared = float(left.mean(1).square().mean() / (left.square().mean() + 1e-300))
+    return problem.without_common_drift() if shared > max(_SHARED, 3 / across) else None
+
+
+def _as_solver_output(problem: Problem, field: str, best: Ranking) -> Problem | None:
+    if not problem.data.space:
+        return None
+    winners = [entry.fit for entry in best.entries[:1]]
+    if not problem.data.sites and not problem.starts_abruptly:
+        # On a grid a scheme is worth its trials only against a misfit or a doubtful term.
+        if not winners or (best.exact and not _may_be_numerical(best.entries[0])):
+            return None
+        if best.entries[0].vocabulary.order == 2 and 1 not in _time_orders(best.entries[0]):
+            return None
+    # A term such as lap(u_t) makes every time step look alike, so the plainest guess is first.
+    guesses = [diffusion(problem.data, field, varying=not best.exact and bool(problem.data.sites))]
+    if winners and not problem.data.sites:
+        branches = [best.entries[0].vocabulary.branches[j] for j in best.entries[0].columns]
+        kept = [i == 0 or orders(b.path) not in _NUMERICAL for i, b in enumerate(branches)]
+        guesses.append(list(compress(winners[0].columns, kept)))
+    else:
+        guesses += [fit.columns for fit in winners]
+    return next(filter(None, (as_solver_output(problem, guess) for guess in guesses)), None)
+
+
+def _may_be_numerical(entry: Entry) -> bool:
+    """Whether a law has, beside diffusion, a term that stepping diffusion in time would add."""
+    paths = [orders(entry.vocabulary.branches[j].path) for j in entry.columns]
+    return {(0, 1), (2, 0)} <= set(paths) and bool(set(paths) & _NUMERICAL)
 
 
 def _at_any_width(
@@ -68,19 +135,23 @@ def _at_any_width(
 ) -> tuple[Ranking, Problem, bool]:
     best, complete = _at_one_scale(problem, field, progress)
     chosen, moving = problem, problem.without_static_pattern()
-    if moving and (best.patched or not best.exact or all(_time_orders(best.entries[0]))):
+    suspect = best.exact and (best.patched or all(_time_orders(best.entries[0])))
+    if moving and (not best.exact or (suspect and problem.data.space)):
         # An offset on each trace would otherwise be explained away by false terms.
         ranking, finished = _at_one_scale(moving, field, progress)
         complete &= finished
-        if ranking.exact and (
-            not best.exact or ranking.entries[0].penalty < best.entries[0].penalty
+        # Without its baseline, nearly any short curve obeys some nonlinear law.
+        usable = ranking.exact and (problem.data.space or _is_linear(ranking.entries[0]))
+        if usable and (not best.exact or ranking.entries[0].penalty < best.entries[0].penalty):
+            best, chosen = ranking, moving
+    if not best.exact and (apart := _without_drift(problem, field, best)):
+        ranking, finished = _at_one_scale(apart, field, progress)
+        complete &= finished
+        if ranking.exact and not (
+            best.entries and ranking.entries[0].penalty > best.entries[0].penalty + 1.2
         ):
-            note = (
-                f"a pattern in {field} that stays constant in time, "
-                "such as an offset or a steady source, was set aside"
-            )
-            best, chosen = replace(ranking, notes=[*ranking.notes, note]), moving
-    for attempt in () if best.exact else islice(problem.widenings(), 1, None):
+            best, chosen = ranking, apart
+    for attempt in () if best.exact or best.doubted else islice(problem.widenings(), 1, None):
         ranking, finished = _at_one_scale(attempt, field, progress)
         complete &= finished
         least = best.entries[0].share if best.entries else np.inf
@@ -130,6 +201,7 @@ def _at_one_order(problem: Problem, field: str, order: int) -> tuple[Screen, Ran
         screen, ranking = Screen(problem.first_reading(), vocabulary), Ranking()
         if pilots := screen.search_by_share(_PILOT_LOG_SHARE, _HOPELESS):
             ranking = rank_by_noise(screen, pilots) or rank_by_share(screen, pilots[0])
+            ranking = scrutinised(problem, screen, ranking, pilots[0])
         found.append((screen, ranking))
         if ranking.exact:
             break

@@ -39,12 +39,14 @@ class Entry(NamedTuple):
 class Ranking:
     """The winner and its followers; no entries if nothing explains the data.
 
-    `patched` says that the winner needed terms that only χ² could see.
+    `patched` says that the winner needed terms that only χ² could see. It is `doubted` if a law
+    came down to the noise, but failed a closer look.
     """
 
     entries: Sequence[Entry] = ()
     notes: Sequence[str] = ()
     patched: bool = False
+    doubted: bool = False
 
     @property
     def exact(self) -> bool:

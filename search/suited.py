@@ -24,7 +24,8 @@ def vocabularies(problem: Problem, field: str, order: int) -> Iterator[Vocabular
     names, vectors = tuple(each.name for each in data.fields), whole_vectors(data)
     angles = tuple(f.name for f in data.fields if _may_be_an_angle(f.unit, profiles[f.name]))
     ground = "grid" if data.sites is None else "flat mesh" if data.sites.flat else "curved mesh"
-    in_space, constant = min(problem.orders[1:], default=0), not problem.choices.changes_only
+    in_space = min(problem.orders[1:], default=0)
+    constant = not (problem.choices.changes_only or profiles[field].noise.common)
     if vectors and len(names) >= _MANY_FIELDS:
         yield _vocabulary(
             field, order, names, (), data.space, min(in_space, 2), ground, constant, vectors, True

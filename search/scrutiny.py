@@ -1,0 +1,149 @@
+"""Reasons to doubt a law that leaves only noise: enough terms can mimic one that is not listed."""
+
+from collections import Counter
+
+import numpy as np
+
+from ..inet.algebra import linear_combination
+from ..inet.branches import CARRIED
+from ..inet.fit import Fit, fit_at
+from ..inet.functions import Factor, product
+from ..inet.holdout import folds, leverage
+from ..inet.problem import Problem
+from ..inet.schemes import scheme_shifts
+from ..inet.terms import Jet, Term, linear_term
+from ..inet.uniformity import varies_along
+from .astar import Hypothesis
+from .by_share import rank_by_share
+from .moves import is_directed, orders
+from .ranking import Entry, Ranking
+from .screen import Screen
+
+_HELD_OUT_EXCESS, _PER_LEVERAGE = 3.0, 10.0
+_LONG_SERIES, _CLEAR = 3, 12.0
+"""So many terms of one series must each stand this many errors from zero, to show that it ends."""
+_STEADY = 0.3
+_MANY, _MARGINAL = 4, 6.0
+
+
+def scrutinised(problem: Problem, screen: Screen, ranking: Ranking, pilot: Hypothesis) -> Ranking:
+    """The ranking; or, if its winner is exact but doubtful, that of approximate laws."""
+    if not ranking.exact or not (
+        objection := _objection_to(problem, closest := ranking.entries[0])
+    ):
+        return ranking
+    simplest = rank_by_share(screen, pilot).entries
+    if not simplest:
+        return Ranking(doubted=True)
+    first, *followers = simplest
+    if closest.columns != first.columns:
+        standing = "refinement" if set(first.columns) < set(closest.columns) else "alternative"
+        followers = [entry for entry in followers if entry.columns != closest.columns]
+        followers.append(closest._replace(standing=standing, fit=closest.fit.as_approximate()))
+    first = first._replace(fit=first.fit.as_approximate())
+    entries = [first, *followers] if first.fit.explains else []
+    return Ranking(entries, [objection], doubted=True)
+
+
+def _objection_to(problem: Problem, entry: Entry) -> str | None:
+    """Why an exact winner is only an approximation, if there is a sign of that."""
+    field, fit = entry.vocabulary.field, entry.fit
+    if _is_expansion(entry) or (
+        fit.limit == "noise" and (_is_ill_posed(entry) or _mimics_drag(entry))
+    ):
+        return (
+            f"more terms bring the law for {field} down to the noise, but they look like "
+            "the expansion of a term that is not in the vocabulary"
+        )
+    if fit.limit != "noise":
+        return None
+    if problem.starts_abruptly and _rests_on_the_start(problem, entry):
+        return (
+            f"{field} relaxes too fast for its time steps to tell the terms of a law from "
+            "the errors of a solver; record it with shorter steps"
+        )
+    if len(fit.columns) > 3 and not fit.design.propagation.linear and not folds(fit.design):
+        return f"the record of {field} has too few features to test a law with so many unknowns"
+    if _fails_held_out(fit):
+        return f"the closest law for {field} does not predict the data that it was not fitted to"
+    if axis := varies_along(fit):
+        where = (
+            "in time, as under a forcing"
+            if axis == "t"
+            else f"along {axis}, as in a varying medium"
+        )
+        return f"the coefficients of the closest law for {field} change {where}"
+    return None
+
+
+def _is_expansion(entry: Entry) -> bool:
+    branches = [entry.vocabulary.branches[j] for j in entry.columns[1:]]
+    names = [{f.argument.name or b.field for f in b.function} for b in branches]
+    kinds = [
+        (orders(b.path), b.function[0], own)
+        for b, own in zip(branches, names, strict=True)
+        if len(own) == 1
+    ]
+    angles = [own for _, factor, own in kinds if factor.kind in ("sin", "cos")]
+    if any(not any(path) and f.power > 1 and own in angles for path, f, own in kinds):
+        return True
+    if entry.fit.limit != "noise":
+        return False
+    series: list[set[object]] = [set() for _ in branches]
+    for branch, own, member in zip(branches, names, series, strict=True):
+        in_space, in_time = orders(branch.path)
+        if any(map(is_directed, branch.path)) and len(entry.vocabulary.space) > 1:
+            continue
+        if len(own) == 1:
+            member.add((in_space, in_time, *own))
+        if branch.function == (Factor(CARRIED),) and in_space % 2 == in_time % 2 == 0:
+            member.add(branch.field)
+    lengths = Counter(kind for member in series for kind in member)
+    scores = abs(entry.fit.coefficients[1:]) / (entry.fit.errors[1:] + 1e-300)
+    in_long = np.array([any(lengths[kind] >= _LONG_SERIES for kind in own) for own in series])
+    return bool(
+        (scores[in_long] < _CLEAR).any() or (len(scores) > _MANY and scores.min() < _MARGINAL)
+    )
+
+
+def _is_ill_posed(entry: Entry) -> bool:
+    """Whether the law would blow up at short wavelengths, as series that are cut short do."""
+    field, space, fit = entry.vocabulary.field, entry.vocabulary.space, entry.fit
+    law = linear_combination(zip(fit.columns, fit.coefficients / _lead_weight(fit), strict=True))
+    if not space:
+        return False
+    second, fourth = (law.get(linear_term(field, space[0] * n), 0) for n in (2, 4))
+    linear = fit.design.propagation.linear
+    return fourth < 0 or (second > 0 and entry.vocabulary.order == 2 and linear)
+
+
+def _lead_weight(fit: Fit) -> float:
+    return next(iter(fit.columns[0].values()))
+
+
+def _mimics_drag(entry: Entry) -> bool:
+    """Whether the cube of the rate fits no better than quadratic drag, which is not listed."""
+    fit, rate = entry.fit, Jet(entry.vocabulary.field, "t")
+    cube, drag = Term((Factor(rate, power=3),)), Term(product(Factor(rate), Factor(rate, "abs")))
+    if not any(cube in column for column in fit.columns):
+        return False
+    both = fit_at(fit.design.reading, [*fit.columns, {drag: 1.0}])
+    index = [cube in column for column in fit.columns].index(True)
+    scores = abs(both.coefficients) / (both.errors + 1e-300)
+    return bool(scores[index] < _MARGINAL / 2 or scores[-1] > _MARGINAL / 2)
+
+
+def _rests_on_the_start(problem: Problem, entry: Entry) -> bool:
+    """Whether a law cannot explain a rough start, or changes much with the kind of time step."""
+    paths = [orders(entry.vocabulary.branches[j].path) for j in entry.columns]
+    if entry.vocabulary.order == 2 or not any(in_space for in_space, _ in paths):
+        return True
+    if problem.choices.scheme and any(in_space > 2 or in_time for in_space, in_time in paths[1:]):
+        return True
+    sizes = abs(entry.fit.coefficients)
+    return any((abs(shift) > _STEADY * sizes).any() for shift in scheme_shifts(problem, entry.fit))
+
+
+def _fails_held_out(fit: Fit) -> bool:
+    left, noise = fit.held_out
+    return left > noise * (_HELD_OUT_EXCESS + _PER_LEVERAGE * leverage(fit.design))
