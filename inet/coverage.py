@@ -54,16 +54,14 @@ def roomy_axes(data: Measurement) -> list[Axis]:
     axes, unmeasured = list(data.lines), data.unmeasured
     while unmeasured is not None:
         widest = [min(a.reach, max(_NARROWEST, a.reach // 2 + 8)) for a in axes]
-        shrinking = [
-            i for i, a in enumerate(axes) if unmeasured.shape[i] > 1 and a.reach > _NARROWEST
-        ]
-        if not shrinking or coverage(unmeasured, widest) >= _ENOUGH:
+        share = coverage(unmeasured, widest)
+        least = _NARROWEST if share else _NARROWEST // 2
+        shrinking = [i for i, a in enumerate(axes) if unmeasured.shape[i] > 1 and a.reach > least]
+        if not shrinking or share >= _ENOUGH:
             break
         index = max(shrinking, key=lambda i: axes[i].reach)
         start = max(axes[index].stretches, key=lambda ends: ends[1] - ends[0])[0]
-        axes[index] = axes[index].take(
-            start + np.arange(max(int(0.8 * axes[index].reach), _NARROWEST))
-        )
+        axes[index] = axes[index].take(start + np.arange(max(int(0.8 * axes[index].reach), least)))
     return axes
 
 

@@ -76,7 +76,15 @@ def dead_points(values: np.ndarray, traces: Activity, data: Measurement) -> np.n
         power = _median_by(traces.variance[beside[live]], labels[flat][owner[live]], labels.max())
         return (power > _ABRUPT * traces.variance.mean())[labels]
     shaped = Activity(*(part.reshape(data.shape[1:]) for part in traces))
-    return _silent(shaped, len(values) >= _LEAST_LENGTH and _is_smooth_in_space(values))
+    dead = _silent(shaped, len(values) >= _LEAST_LENGTH and _is_smooth_in_space(values))
+    if (lone := dead & ~shaped.flat & np.logical_not(ndimage.grey_opening(dead, 2))).any():
+        # At a node of the field the neighbours move, but against each other.
+        places = np.argwhere(lone)
+        sides = np.r_[np.eye(dead.ndim, dtype=int), -np.eye(dead.ndim, dtype=int)]
+        beside = (places[:, None] + sides).clip(0, np.array(dead.shape) - 1)
+        together = activity_of(values[:, *np.moveaxis(beside, -1, 0)].mean(axis=-1))
+        dead[lone] = together.signal > 2 * shaped.variance[lone]
+    return dead
 
 
 def noisy_points(values: np.ndarray, traces: Activity) -> np.ndarray:
@@ -153,9 +161,9 @@ def _silent(activity: Activity, with_noise: bool) -> np.ndarray:
     quiet = (activity.signal <= activity.chance) & (activity.samples > 0)
     if with_noise and quiet.any() and activity.coherent.mean() > 0.02:
         labels, power = _beside(_without_lone_edges(quiet), activity.signal, activity.samples > 0)
-        cores = np.asarray(ndimage.binary_erosion(quiet, np.ones((3,) * quiet.ndim)))
+        cores = np.asarray(ndimage.binary_erosion(quiet, np.ones((3,) * quiet.ndim)), bool)
         thick = np.bincount(labels[cores], minlength=len(power)) > 0
-        edge = quiet & ~np.asarray(ndimage.binary_erosion(quiet, border_value=1))
+        edge = quiet & np.logical_not(ndimage.binary_erosion(quiet, border_value=1))
         inside = _median_by(activity.variance[edge], labels[edge], len(power) - 1)
         least = np.where(thick, _ABRUPT, _ABRUPT_IF_THIN) * activity.signal[~quiet].mean()
         found |= (power > np.maximum(least, np.where(thick, 2, 3) * inside))[labels]

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..dec import Field, InputError, Measurement
+from .colour import detrended
 from .coverage import compact, coverage
 from .defects import activity_of, clipped, dead_points, noisy_points, silent_instants
 from .filling import Penalty, extended, fill, fill_points, penalties_for
@@ -169,6 +170,14 @@ def _field_filled(field: Field, wide: np.ndarray, data: Measurement, notes: list
         )
         penalties = penalties_for(values, data.lines)
         _fill(values, holes, penalties, data)
+        if len(data.lines) > 1 and (dead := (holes | wide).all(axis=0) & holes).any():
+            # Offsets and drifts, which differ from point to point, tell nothing about a dead one.
+            moving = detrended(values, 2)
+            values -= moving
+            moving[dead] = np.nan
+            penalties = penalties_for(moving, data.lines)
+            _fill(moving, dead, penalties, data)
+            values += moving
         gain = _noise_gain(holes, wide, penalties, data) if share > _FEW else 1.0
     values = extended(values, wide) if wide.any() else values
     return replace(field, values=values, noise_gain=gain)

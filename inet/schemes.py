@@ -123,7 +123,7 @@ def _early_excess(fit: Fit) -> float:
     design, c = fit.design, fit.estimate.coefficients
     reading = design.reading
     early = design.residual(c).view(reading.shape[0], -1)[:_FIRST_STEPS]
-    ratio = float(early.square().mean()) * reading.size / (c @ design.noise_gram @ c)
+    ratio = float(early.square().mean()) * reading.size / float(c @ design.noise_gram @ c)
     independent = reading.independent / reading.independent_by_axis[0] * _FIRST_STEPS / 2
     return ratio / (1.1 * (1 + 3.5 * noise_doubt(design, np.sqrt(2 / independent)) / 3) ** 3)
 

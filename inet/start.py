@@ -20,11 +20,13 @@ def unresolved_steps(values: np.ndarray, data: Measurement, noise: Noise) -> int
     changes = np.diff(sample_lines(values[: steps + 1], 0, 4000 * steps), axis=0)
     floor, lengths = 2 * noise.level**2, np.diff(data.lines[0].points[: steps + 1])
     powers = np.mean(changes**2, axis=1) - floor
+    doubts = 3 * np.sqrt((2 * floor + 4 * powers.clip(0)) * floor / changes.shape[1])
+    rates, least = powers / lengths**2, (powers - doubts) / lengths**2
     # The start of a wave can slow down as fast, but it does not stay slow.
-    rates, doubt = powers / lengths**2, floor * (0.1 + 4 / np.sqrt(changes.shape[1]))
-    if powers[0] < doubt or rates[steps // 2 :].mean() > _FADED * rates[0]:
+    if rates[steps // 2 :].mean() > _FADED * rates[0]:
         return 0
-    falls = (rates[1:] < _RESOLVED * rates[:-1]) & (powers[:-1] > doubt)
+    falls = (rates[1:] < _RESOLVED * least[:-1]) & (powers > doubts + floor / 5)[:-1]
+    falls = falls[: steps // 2]
     return int(np.argmin(np.r_[falls, False]))
 
 

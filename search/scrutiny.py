@@ -28,6 +28,8 @@ _MANY, _MARGINAL = 4, 6.0
 
 def scrutinised(problem: Problem, screen: Screen, ranking: Ranking, pilot: Hypothesis) -> Ranking:
     """The ranking; or, if its winner is exact but doubtful, that of approximate laws."""
+    if any(entry.standing == "rival" for entry in ranking.entries):
+        return ranking
     if not ranking.exact or not (
         objection := _objection_to(problem, closest := ranking.entries[0])
     ):
