@@ -93,8 +93,8 @@ def shared(
         _invariants(exponents, unknowns, free),
     )
     parts = np.split(products - offset, np.cumsum([len(own) for own in keys])[:-1])
-    moved = (_moved(*each, estimates) for each in zip(fits, keys, parts, strict=True))
-    return list(moved if spare else fits), estimates
+    shifted = (moved(*each, estimates) for each in zip(fits, keys, parts, strict=True))
+    return list(shifted if spare else fits), estimates
 
 
 def with_error_bar(
@@ -190,7 +190,8 @@ def _influence(fit: Fit) -> dict[str, Tensor]:
     return {field: (whitening @ part).float() for field, part in parts.items()}
 
 
-def _moved(fit: Fit, keys: Sequence[Monomial], values: np.ndarray, estimates: Estimates) -> Fit:
+def moved(fit: Fit, keys: Sequence[Monomial], values: np.ndarray, estimates: Estimates) -> Fit:
+    """The fit with other coefficients, and with the error bars that the estimates give them."""
     back = np.linalg.inv(fit.design.basis[1:, 1:])
     estimate = fit.estimate._replace(
         coefficients=np.r_[1, back @ values],

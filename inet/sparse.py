@@ -13,7 +13,7 @@ class Sparse:
 
     def __init__(self, matrix: Callable[[int], sparse.csr_array]) -> None:
         self._matrix = matrix
-        self._tensors: dict[tuple[int, bool], Tensor] = {}
+        self._tensors: dict[tuple[int, bool, torch.device], Tensor] = {}
 
     def apply(self, values: Tensor, layer: int, axis: int) -> Tensor:
         return self._times(layer, False, values, axis)
@@ -23,13 +23,12 @@ class Sparse:
         return sum(others, first)
 
     def _times(self, layer: int, transposed: bool, values: Tensor, axis: int) -> Tensor:
-        if (layer, transposed) not in self._tensors:
+        if (key := (layer, transposed, values.device)) not in self._tensors:
             matrix = self._matrix(layer)
-            self._tensors[layer, transposed] = _tensor(
-                sparse.csr_array(matrix.T) if transposed else matrix
-            )
+            matrix = sparse.csr_array(matrix.T) if transposed else matrix
+            self._tensors[key] = _tensor(matrix).to(values.device)
         moved = values.movedim(axis, 0)
-        image = self._tensors[layer, transposed] @ moved.reshape(len(moved), -1).contiguous()
+        image = self._tensors[key] @ moved.reshape(len(moved), -1).contiguous()
         return image.view(-1, *moved.shape[1:]).movedim(0, axis)
 
 

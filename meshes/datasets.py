@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -12,7 +13,7 @@ from ..dec.fields import Lattice
 from ..dec.sites import Sites
 from .directions import Direction, along, bounds_of, directions_of, letters_of, unit_of
 from .lattices import Placement, declared, from_cell_methods, lattice_of, with_lattices
-from .loading import load
+from .loading import StoredField
 from .names import direction_of, is_channel, is_time, is_trial, split_unit, symbol_for, unit_meant
 from .options import NOTES, Options
 from .units import combine, to_si
@@ -133,12 +134,13 @@ def _field(
     }
     part = variable.variable.isel({dim: each.stored[dim] for dim, each in own.items()})
     backward = [dim for dim, each in own.items() if dim in each.backward]
-    values = load(label, part, [*own, *{POINTS}.intersection(variable.dims)], backward)
     scale, offset, unit = to_si(unit_meant(label, unit or unit_of(variable)))
-    if offset:
-        values = values.astype(np.result_type(values, float)) * scale + offset
-    elif scale != 1:
-        values *= scale
+    dims = [*own, *{POINTS}.intersection(variable.dims)]
+    values: Any = StoredField(label, part, dims, backward, scale, offset)
+    # Only real fields in time and on a grid are fitted block by block.
+    timed = len(own) > 1 and directions[0].axis.name == "t"
+    if not timed or placement.totals or values.dtype.kind == "c":
+        values = np.asarray(values)
     lattices = []
     for index, (dim, each) in enumerate(own.items()):
         line = each.lines[dim]

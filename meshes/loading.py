@@ -1,6 +1,8 @@
 """From stored arrays to values in memory. Every field of a grid is loaded here, block by block."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,18 +11,21 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from ..dec import InputError
+from ..dec.stored import Box, Stored, check_fits
 from .formats.failures import reported
 
-MAX_SAMPLES = 2_000_000_000
+Opened = Callable[[], AbstractContextManager[Any]]
+
 _BLOCK_SAMPLES = 4_000_000
-_MAPPED_BYTES = 2**28
 _NETCDF_FILL = 9.969209968386869e36
 """What NetCDF holds where nothing was written. xarray masks it only if the file declares it."""
 
 
-class _Stored(BackendArray):
-    def __init__(self, array: Any) -> None:
-        self.array, self.shape, self.dtype = array, array.shape, array.dtype
+class _InFile(BackendArray):
+    """The file is opened for each read, so no mapped page stays, and it can go to a worker."""
+
+    def __init__(self, array: Any, opened: Opened) -> None:
+        self.opened, self.shape, self.dtype = opened, array.shape, array.dtype
         if array.dtype.names:  # MATLAB and others store complex numbers as pairs
             self.dtype = np.result_type(array.dtype[0], np.complex64)
 
@@ -29,20 +34,78 @@ class _Stored(BackendArray):
         return indexing.explicit_indexing_adapter(key, self.shape, basic, self._block)
 
     def _block(self, key: tuple[Any, ...]) -> np.ndarray:
-        block = np.asarray(self.array[key])
+        with self.opened() as array:
+            block = np.asarray(array[key])
         return block["real"] + 1j * block["imag"] if block.dtype.names else block
 
 
-def lazy(array: Any, attributes: dict[str, Any], transposed: bool = False) -> xr.Variable:
-    """An HDF5 or Zarr array, not yet read. Its dimensions are numbered as its author sees them."""
+def lazy(
+    array: Any, opened: Opened, attributes: dict[str, Any], transposed: bool = False
+) -> xr.Variable:
+    """An array in a file, not yet read. Its dimensions are numbered as its author sees them."""
     dims = [str(index) for index in range(array.ndim)][:: -1 if transposed else 1]
-    stored = indexing.LazilyIndexedArray(_Stored(array))
-    return xr.Variable(dims, stored, attributes, {"chunksizes": array.chunks})
+    stored = indexing.LazilyIndexedArray(_InFile(array, opened))
+    return xr.Variable(dims, stored, attributes, {"chunksizes": getattr(array, "chunks", None)})
+
+
+@dataclass(frozen=True, eq=False)
+class StoredField(Stored):
+    """A variable with `dims` in order, reversed along those that run `backward`, and in SI."""
+
+    name: str
+    variable: xr.Variable
+    dims: Sequence[str]
+    backward: Collection[str]
+    scale: float
+    offset: float
+
+    def __post_init__(self) -> None:
+        if self.variable.dtype.kind not in "iufc":
+            raise InputError(f"{self.name} does not hold numbers")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.variable.sizes[dim] for dim in self.dims)
+
+    @property
+    def dtype(self) -> np.dtype:
+        encoding = self.variable.encoding
+        # Single precision holds 16-bit samples, unless an offset uses up its digits.
+        span = abs(encoding.get("scale_factor", 1)) * 2**16
+        compact = np.can_cast(np.dtype(encoding.get("dtype", self.variable.dtype)), "f4")
+        compact &= abs(encoding.get("add_offset", 0)) <= span and not self.offset
+        return np.dtype(complex if self.variable.dtype.kind == "c" else "f4" if compact else float)
+
+    def within(self, box: Box) -> "StoredField":
+        spans = {}
+        for dim, span, size in zip(self.dims, box, self.shape, strict=True):
+            start, stop, _ = span.indices(size)
+            spans[dim] = slice(size - stop, size - start) if dim in self.backward else span
+        return replace(self, variable=self.variable.isel(spans))
+
+    def read(self) -> np.ndarray:
+        values = np.empty(self.shape, self.dtype)
+        target = np.flip(values, tuple(i for i, d in enumerate(self.dims) if d in self.backward))
+        target = target.transpose([list(self.dims).index(str(dim)) for dim in self.variable.dims])
+        for part, block in blocks(self.variable):
+            target[part] = block
+            self._convert(target[part])
+        return values if is_complex(values) else np.ascontiguousarray(np.real(values))
+
+    def pieces(self) -> Iterator[np.ndarray]:
+        return (self._convert(block.astype(self.dtype)) for _, block in blocks(self.variable))
+
+    def _convert(self, values: np.ndarray) -> np.ndarray:
+        if "source" in self.variable.encoding and self.variable.dtype.kind == "f":
+            values[values == _NETCDF_FILL] = np.nan
+        if (self.scale, self.offset) != (1, 0):
+            values *= self.scale
+            values += self.offset
+        return values
 
 
 def values_of(variable: xr.Variable) -> np.ndarray:
-    if variable.size > MAX_SAMPLES:
-        raise _too_large("an array", variable.size)
+    check_fits(variable.size)
     with reported("read the file's values"):
         return variable.to_numpy()
 
@@ -56,31 +119,6 @@ def blocks(variable: xr.Variable) -> Iterator[tuple[slice, np.ndarray]]:
         yield part, values_of(variable[part])
 
 
-def load(
-    name: str, variable: xr.Variable, dims: Sequence[str], backward: Collection[str] = ()
-) -> np.ndarray:
-    """The values with `dims` in order, and reversed along those that run `backward`."""
-    if variable.dtype.kind not in "iufc":
-        raise InputError(f"{name} does not hold numbers")
-    if variable.size > MAX_SAMPLES:
-        raise _too_large(name, variable.size)
-    if list(variable.dims) == list(dims) and not backward and _usable_in_place(variable):
-        return variable.to_numpy()
-    stored = np.dtype(variable.encoding.get("dtype", variable.dtype))
-    # Single precision holds 16-bit samples, unless an offset uses up its digits.
-    span = abs(variable.encoding.get("scale_factor", 1)) * 2**16
-    compact = np.can_cast(stored, "f4") and abs(variable.encoding.get("add_offset", 0)) <= span
-    kind = complex if variable.dtype.kind == "c" else np.float32 if compact else float
-    values = np.empty([variable.sizes[dim] for dim in dims], kind)
-    target = np.flip(values, tuple(i for i, dim in enumerate(dims) if dim in backward))
-    target = target.transpose([list(dims).index(str(dim)) for dim in variable.dims])
-    for part, block in blocks(variable):
-        target[part] = block
-        if "source" in variable.encoding and block.dtype.kind == "f":
-            target[part][target[part] == _NETCDF_FILL] = np.nan
-    return values if is_complex(values) else np.ascontiguousarray(np.real(values))
-
-
 def is_complex(values: np.ndarray) -> bool:
     """Spectral solvers leave a trace of an imaginary part in real fields."""
     if values.dtype.kind != "c":
@@ -89,16 +127,3 @@ def is_complex(values: np.ndarray) -> bool:
         np.nanmax(abs(part), initial=0) for part in (np.real(values), np.imag(values))
     )
     return bool(imaginary > 1e-3 * real)
-
-
-def _usable_in_place(variable: xr.Variable) -> bool:
-    """Whether it is a large mapped file that already has the layout of a field."""
-    if not variable.encoding.get("mapped") or variable.nbytes < _MAPPED_BYTES:
-        return False
-    return variable.dtype in ("f4", "f8") and variable.to_numpy().flags.c_contiguous
-
-
-def _too_large(name: str, size: int) -> InputError:
-    return InputError(
-        f"{name} has {size:,} samples, and the limit is {MAX_SAMPLES:,}; choose a part with --crop"
-    )

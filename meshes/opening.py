@@ -3,8 +3,9 @@
 import json
 import logging
 import re
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -126,9 +127,20 @@ def _holds_numbers(item: Any, matlab: bool) -> bool:
     return numbers and item.shape is not None and "MATLAB_empty" not in item.attrs
 
 
+@contextmanager
+def _dataset(path: Path, name: str) -> Iterator[Any]:
+    with h5py.File(path) as file:
+        yield file[name]
+
+
 def _array(item: Any, transposed: bool = False) -> xr.Variable:
     units = [item.attrs[key] for key in item.attrs if key.lower() in ("unit", "units")]
-    variable = lazy(item, {"units": _text(units[0])} if units else {}, transposed)
+    opened = (
+        partial(_dataset, Path(item.file.filename).absolute(), item.name or "")
+        if isinstance(item, h5py.Dataset)
+        else partial(nullcontext, item)
+    )
+    variable = lazy(item, opened, {"units": _text(units[0])} if units else {}, transposed)
     packing = {
         k: item.attrs[k] for k in ("scale_factor", "add_offset", "_FillValue") if k in item.attrs
     }
@@ -185,6 +197,11 @@ def _matlab(path: Path, files: ExitStack) -> Any:
     return isolated(read_variables)(path)
 
 
+def _mapped(path: Path, turned: bool) -> AbstractContextManager[np.ndarray]:
+    array = np.load(path, mmap_mode="r", allow_pickle=False)
+    return nullcontext(array.T if turned else array)
+
+
 def _numpy(path: Path, files: ExitStack) -> Any:
     try:
         content = np.load(path, mmap_mode="c", allow_pickle=False)
@@ -195,8 +212,9 @@ def _numpy(path: Path, files: ExitStack) -> Any:
     if isinstance(content, np.ndarray):
         if content.dtype.names:
             return np.array(content)
-        dims = [str(axis) for axis in range(content.ndim)]
-        return {"u": xr.Variable(dims, content, encoding={"mapped": True})}
+        turned = not content.flags.c_contiguous
+        array, opened = content.T if turned else content, partial(_mapped, path.absolute(), turned)
+        return {"u": lazy(array, opened, {}, turned) if content.ndim else np.array(content)}
     arrays = {}
     with content:
         for name in content:

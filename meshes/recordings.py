@@ -8,6 +8,7 @@ import numpy as np
 from ..dec import Axis, Field, InputError, Measurement
 from ..dec.fields import Lattice
 from ..dec.sites import Sites
+from ..dec.stored import EndToEnd, has_values
 from .lattices import same_lattice
 
 
@@ -83,14 +84,11 @@ def _time(times: Sequence[Axis]) -> Axis:
 
 def _field(parts: Sequence[Field]) -> Field:
     first = parts[0]
-    if (
-        len(units := {part.unit or "no unit" for part in parts if np.isfinite(part.values).any()})
-        > 1
-    ):
+    if len(units := {part.unit or "no unit" for part in parts if has_values(part.values)}) > 1:
         raise InputError(
             f"the recordings give {first.label} in {' and '.join(sorted(units))}; "
             f"--unit {first.name}=UNIT sets it for all"
         )
     if len({part.lattices for part in parts}) > 1:
         raise InputError(f"{first.label} is not measured in the same way in every recording")
-    return replace(first, values=np.concatenate([part.values for part in parts]))
+    return replace(first, values=EndToEnd([part.values for part in parts]))

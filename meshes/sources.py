@@ -14,6 +14,7 @@ import xarray as xr
 
 from ..dec import InputError, Measurement
 from .arrays import from_arrays, is_clock
+from .blocks import is_large, loaded
 from .datasets import from_dataset, recordings_in
 from .formats import SUFFIXES, MeshFile, from_object, read_mesh
 from .loading import values_of
@@ -65,6 +66,7 @@ def read(source: Any, **reading: Unpack[Reading]) -> Measurement:
     with ExitStack() as files:
         paths: list[Path] = []
         data = joined(list(_recordings(source, options, reading.get("values"), files, paths)))
+        data = data if is_large(data) and len(data.axes) > 1 else loaded(data)
     if not options.fields and edges is None:
         data = without_idle_fields(data)
     if edges is not None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..dec import Axis, Field, InputError, Measurement
+from ..dec.stored import extent, has_values
 from .axes import subset
 from .names import is_angle, symbol_for
 
@@ -30,16 +31,16 @@ def without_idle_fields(data: Measurement) -> Measurement:
 
 
 def _idle(values: np.ndarray) -> str | None:
-    known = np.count_nonzero(np.isfinite(values))
+    known, low, high = extent(values)
     if known <= values.size // 20:
         return "mostly missing" if known else "empty"
-    return "constant" if np.nanmin(values) == np.nanmax(values) else None
+    return "constant" if low == high else None
 
 
 def without_missing_instants(data: Measurement) -> Measurement:
     """A series needs no filling, since its steps may be uneven."""
     for field in data.fields:
-        if not any(np.isfinite(part).any() for part in np.array_split(field.values, 64)):
+        if not has_values(field.values):
             raise InputError(f"every value of {field.label} is missing")
     if len(data.axes) > 1:
         return data

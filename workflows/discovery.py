@@ -6,15 +6,17 @@ from inspect import signature
 from typing import Any, Unpack
 
 from ..dec import Measurement
+from ..dec.stored import BLOCK_SAMPLES
 from ..inet.scale import Choices, FormName
 from ..meshes.sources import Reading
 from .bands import GivenBand
 from .nets import GivenLaw
 from .origin import origin_of
 from .result import Result
-from .running import Progress, Scored, run
+from .running import Progress, Scored, quiet
 from .scans import Scan
 from .searching import search_laws
+from .streaming import Streaming
 
 
 def discover(
@@ -27,6 +29,9 @@ def discover(
     map: bool = False,
     band: GivenBand = None,
     mask: Any = None,
+    block: int = BLOCK_SAMPLES,
+    scheduler: Any = None,
+    device: str = "cpu",
     progress: Progress | None = None,
     **reading: Unpack[Reading],
 ) -> Result:
@@ -40,15 +45,19 @@ def discover(
     `map` lets the coefficients vary in space. `band` keeps a range of frequencies, such as
     "100kHz:300kHz". `mask` leaves out discs or boxes, such as "x=5mm,y=0mm,r=3mm", or the points
     that a Boolean array marks.
+
+    A grid of more than three times `block` samples is read and fitted block by block, on the
+    workers of a Dask `scheduler` (an address or a Client) if one is given. `device` is torch's.
     """
     origin = origin_of("discover", data, given_options(discover, locals()))
-    report = progress or _quiet
+    report = progress or quiet
     scan = Scan(Choices(form, window, degree), map, band, mask, report)
 
-    def job(measured: Measurement) -> Scored:
+    def job(scan: Scan, measured: Measurement) -> Scored:
         return scan.searched(measured, lambda part, choices: search_laws(part, choices, report))
 
-    return replace(run(job, data, reading, region, report), origin=origin)
+    streaming = Streaming(scan, block, scheduler, device)
+    return replace(streaming.run(job, data, reading, region), origin=origin)
 
 
 def fit(
@@ -64,6 +73,9 @@ def fit(
     map: bool = False,
     band: GivenBand = None,
     mask: Any = None,
+    block: int = BLOCK_SAMPLES,
+    scheduler: Any = None,
+    device: str = "cpu",
     progress: Progress | None = None,
     **reading: Unpack[Reading],
 ) -> Result:
@@ -74,22 +86,23 @@ def fit(
     The other arguments are as for `discover`.
     """
     origin = origin_of("fit", data, given_options(fit, locals()))
-    report = progress or _quiet
+    report = progress or quiet
     scan = Scan(Choices(form, window, degree), map, band, mask, report)
 
-    def job(measured: Measurement) -> Scored:
+    def job(scan: Scan, measured: Measurement) -> Scored:
         return scan.fitted(measured, law, links or {}, start or {})
 
-    return replace(run(job, data, reading, region, report), origin=origin)
+    streaming = Streaming(scan, block, scheduler, device, links or {})
+    return replace(streaming.run(job, data, reading, region), origin=origin)
 
 
 def given_options(function: Callable[..., Result], arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The options of a call that are not at their defaults."""
     defaults = {name: each.default for name, each in signature(function).parameters.items()}
     own = {name: value for name, value in arguments.items() if name not in ("data", "reading")}
-    plain = {n for n, value in own.items() if isinstance(value, str) and value == defaults[n]}
+    plain = {
+        n
+        for n, value in own.items()
+        if isinstance(value, str | int | float) and value == defaults[n]
+    }
     return {name: value for name, value in own.items() if name not in plain} | arguments["reading"]
-
-
-def _quiet(stage: str) -> None:
-    pass

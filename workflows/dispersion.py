@@ -17,6 +17,7 @@ from ..inet.problem import Problem
 from ..inet.refit import fit_law
 from ..inet.scale import Choices
 from ..inet.terms import linear_term
+from ..meshes.blocks import in_memory
 from ..meshes.sources import Reading, read
 from ..meshes.units import combine
 from ..search.verdicts import verdict_on
@@ -88,7 +89,7 @@ def dispersion(
     """
     if not 1 <= count <= _MOST_BANDS:
         raise InputError(f"the number of bands is between 1 and {_MOST_BANDS}, not {count}")
-    data = read(data, **reading)
+    data = in_memory(read(data, **reading))
     if len(data.fields) > 1 or not data.space or data.network or len(data.axes[0]) == 1:
         raise InputError(
             "dispersion needs one field, in time and on a grid or a mesh; --field chooses it"

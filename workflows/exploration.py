@@ -17,6 +17,7 @@ from ..inet.problem import Problem
 from ..inet.scale import Choices
 from ..inet.system import fit_net
 from ..inet.unfolding import Unfolding
+from ..meshes.blocks import in_memory
 from ..meshes.sources import Reading
 from ..meshes.units import combine
 from ..search import exploration
@@ -32,7 +33,7 @@ from ..view.text import states_text
 from .discovery import given_options
 from .origin import origin_of
 from .result import Result
-from .running import Progress, run
+from .running import Progress, quiet, run
 
 BASIS = "1, x, x**2, x**3, sin(x), cos(x)"
 _RESOLVED = 1e-6
@@ -80,12 +81,13 @@ def explore(
             f"domains, keep and weight must be positive, and terms between 2 and {_MOST_TERMS}"
         )
     rules = exploration.Rules(domains, latent, most_penalty, penalty, prune, keep)
-    asserted, report = [given] if isinstance(given, str) else given, progress or (lambda _: None)
+    asserted, report = [given] if isinstance(given, str) else given, progress or quiet
 
     def error_loss(share: np.ndarray) -> np.ndarray:
         return weight * np.log10(1 + share / _RESOLVED)
 
     def job(measured: Measurement) -> tuple[Result, float]:
+        measured = in_memory(measured)
         report("measuring noise and scale")
         problem = Problem(measured, Choices(), highest_orders(measured))
         vectors = whole_vectors(measured)

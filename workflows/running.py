@@ -1,6 +1,7 @@
 """Running a search or a fit on a source: once, for each order of its axes, or for each material."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -30,12 +31,20 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+def limited_threads() -> AbstractContextManager[Any]:
+    """NumPy's matrices here are small, and its idle threads would spin against torch's."""
+    return _thread_pools().select(internal_api="openblas").limit(limits=1)
+
+
+def quiet(stage: str) -> None:
+    """The progress of a caller who wants none."""
+
+
 def run(
     job: Job, source: Any, reading: Reading, region: str | int | None, progress: Progress
 ) -> Result:
     progress("reading")
-    # NumPy's matrices here are small, and its idle threads would spin against torch's.
-    with _thread_pools().select(internal_api="openblas").limit(limits=1):
+    with limited_threads():
         try:
             data = read(source, **reading)
         except AmbiguousAxes as question:

@@ -115,7 +115,7 @@ class Scan:
             result = replace(result, notes=(*result.notes, *_hints(result)))
         if masked:
             result = replace(result, inspection=replace(result._inspection, masked=masked))
-        return _with_tensors(
+        return with_tensors(
             replace(result, data=data.only([f.name for f in result.data.fields]))
         ), penalty
 
@@ -269,7 +269,7 @@ def _hints(result: Result) -> list[str]:
     ]
 
 
-def _with_tensors(result: Result) -> Result:
+def with_tensors(result: Result) -> Result:
     if not result.laws or len(result.fits) != len(result.laws[0].equations):
         return result
     first, *others = result.laws

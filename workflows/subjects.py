@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 
 from ..dec import CellComplex, Cochain, InputError, Measurement
+from ..meshes.blocks import in_memory
 from ..meshes.formats import MeshFile, read_mesh
 from ..meshes.formats.failures import reported
 from ..meshes.names import is_time
@@ -54,7 +55,7 @@ def subject_of(thing: Any, quantity: str | None, in_time: bool, reading: Reading
         return _of_array(thing)
     if (mesh := as_mesh(thing)) and not any(reading.values()):
         return _of_mesh_file(mesh, quantity)
-    data = read(mesh or thing, **reading)
+    data = in_memory(read(mesh or thing, **reading))
     return _of_data(data, _chosen(quantity, _field_names(data)))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..dec import Axis, Field, Measurement, Mesh, mesh_complex
 from ..dec.fields import Network
+from ..dec.stored import extent
 from ..meshes.directions import AmbiguousAxes
 from ..meshes.formats import MeshFile
 from ..meshes.sources import Reading, as_mesh, read
@@ -99,11 +100,9 @@ def _axis(axis: Axis) -> dict[str, Any]:
 
 
 def _field(field: Field) -> dict[str, Any]:
-    finite = np.isfinite(field.values)
-    present = field.values if finite.all() else field.values[finite]
-    present = abs(present) if present.dtype.kind == "c" else present
-    low, high = (float(present.min()), float(present.max())) if present.size else (None, None)
-    missing = field.values.size - present.size
+    known, *ends = extent(field.values)
+    low, high = ends if known else (None, None)
+    missing = field.values.size - known
     return {
         "label": field.label or field.name,
         "unit": field.unit,

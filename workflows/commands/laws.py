@@ -49,13 +49,26 @@ def fitting(
     return {"region": region, "form": form.value, "window": widths, "degree": degree}
 
 
-@with_options(reading, fitting, scanning)
+def computing(
+    block: Annotated[
+        int | None,
+        typer.Option(metavar="SAMPLES", help="How much of a large scan is fitted at once."),
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to spread blocks on.")
+    ] = None,
+    device: Annotated[str, typer.Option(help="A torch device, such as cuda.")] = "cpu",
+) -> dict[str, Any]:
+    return {"scheduler": scheduler, "device": device} | ({} if block is None else {"block": block})
+
+
+@with_options(reading, fitting, scanning, computing)
 def discover(file: File, out: Out = None, as_json: Json = False, **options: Any) -> None:
     """Search for the law behind a series, a grid or a mesh."""
     report(lambda api, progress: api.discover(file, **options, progress=progress), out, as_json)
 
 
-@with_options(reading, fitting, scanning, linking)
+@with_options(reading, fitting, scanning, linking, computing)
 def fit(
     file: File,
     law: Annotated[

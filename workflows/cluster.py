@@ -1,0 +1,61 @@
+"""Running one job on many blocks: here, or on the workers of a Dask cluster."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import islice
+from typing import Any
+
+from ..dec import InputError
+
+Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+"""Like `map`. Results come in order, so they add up the same wherever they were computed."""
+
+_SECONDS_TO_CONNECT = 10
+_QUEUED_PER_WORKER = 3
+
+
+@contextmanager
+def spreading(scheduler: Any) -> Iterator[Spread]:
+    """`scheduler` is an address, a `distributed.Client` or a cluster; None to work here."""
+    if scheduler is None:
+        yield map
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError("a scheduler needs Dask: pip install 'dask[distributed]'") from error
+    with ExitStack() as own:
+        try:
+            client: Any = scheduler if isinstance(scheduler, Client) else None
+            client = client or own.enter_context(
+                Client(scheduler, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+            )
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from error
+        if not client.nthreads():
+            raise InputError("the Dask scheduler has no workers")
+        yield lambda job, items: _on_workers(client, job, iter(items))
+
+
+def _on_workers(client: Any, job: Callable[[Any], Any], items: Iterator[Any]) -> Iterator[Any]:
+    """Only a few blocks are under way at once, since those held in memory travel as copies.
+
+    The scheduler gives a lost worker's blocks to another.
+    """
+    from distributed import KilledWorker
+
+    futures = []
+    try:
+        while True:
+            room = _QUEUED_PER_WORKER * max(sum(client.nthreads().values()), 1) - len(futures)
+            futures += [client.submit(job, i, pure=False) for i in islice(items, max(room, 0))]
+            if not futures:
+                return
+            yield futures.pop(0).result()
+    except KilledWorker as error:
+        raise InputError(
+            "one block killed every worker that tried it; each thread needs about 1.5 GB, "
+            "or a smaller --block"
+        ) from error
+    finally:
+        client.cancel(futures)
