@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from .inet.net import Net
     from .meshes.sources import read
     from .search.laws import Equation, Law
+    from .workflows.baseline import Baseline, baseline
+    from .workflows.comparison import Comparison, compare
     from .workflows.demo import demo
     from .workflows.diagrams import diagram
     from .workflows.discovery import discover, fit
@@ -25,9 +27,12 @@ if TYPE_CHECKING:
     from .workflows.result import Result
     from .workflows.saved import SavedResult, load
     from .workflows.show import plot
+    from .workflows.simulation import Simulation, simulate
     from .workflows.summary import info
 
 __all__ = [
+    "Baseline",
+    "Comparison",
     "Dispersion",
     "Equation",
     "InputError",
@@ -36,6 +41,9 @@ __all__ = [
     "Net",
     "Result",
     "SavedResult",
+    "Simulation",
+    "baseline",
+    "compare",
     "demo",
     "diagram",
     "discover",
@@ -48,9 +56,12 @@ __all__ = [
     "plot",
     "read",
     "report",
+    "simulate",
 ]
 
 _HOMES = {
+    "Baseline": "workflows.baseline",
+    "Comparison": "workflows.comparison",
     "Dispersion": "workflows.dispersion",
     "Equation": "search.laws",
     "InputError": "dec",
@@ -59,6 +70,9 @@ _HOMES = {
     "Net": "inet.net",
     "Result": "workflows.result",
     "SavedResult": "workflows.saved",
+    "Simulation": "workflows.simulation",
+    "baseline": "workflows.baseline",
+    "compare": "workflows.comparison",
     "demo": "workflows.demo",
     "diagram": "workflows.diagrams",
     "discover": "workflows.discovery",
@@ -71,6 +85,7 @@ _HOMES = {
     "plot": "workflows.show",
     "read": "meshes.sources",
     "report": "workflows.pictures",
+    "simulate": "workflows.simulation",
 }
 _PACKAGES = ("dec", "inet", "meshes", "search", "view", "workflows")
 

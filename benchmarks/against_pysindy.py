@@ -8,10 +8,9 @@ import pysindy
 from cases import chosen, noisy, timed
 
 import tonti
-import tonti.search.explain as explain
-import tonti.search.moves as moves
+from tonti.search import moves, suited, vector_moves
 
-TARGET = 0.5
+TARGET = 0.25
 
 
 def weak_form_fit(field):
@@ -29,7 +28,8 @@ def weak_form_fit(field):
 
 def discover_afresh(field):
     """Without the nets that an earlier search built."""
-    explain._vocabulary.cache_clear()
+    suited._vocabulary.cache_clear()
+    vector_moves.components.cache_clear()
     moves.routes.cache_clear()
     return tonti.discover(field)
 

@@ -23,16 +23,25 @@ def published(folder: Path, name: str) -> xr.DataArray:
     return xr.DataArray(content[values].real, axes, ("x", "t"), "u")
 
 
-def ultrasound() -> xr.DataArray:
-    """32 plane waves at 3.1 mm/µs on 96 x 80 points and 160 instants."""
-    grid = xr.Dataset(
-        coords={"x": 0.25 * np.arange(96), "y": 0.4 * np.arange(80), "t": 0.05 * np.arange(160)}
+def ultrasound(x=range(96), y=range(80), t=range(160)) -> xr.DataArray:
+    """32 plane waves at 3.1 mm/µs, at some samples of each axis."""
+    axes = {"x": 0.25 * np.array(x), "y": 0.4 * np.array(y), "t": 0.05 * np.array(t)}
+    k, angle, phase = (
+        np.random.default_rng(1).uniform((0.9, 0, 0), (1.9, 2 * np.pi, 2 * np.pi), (32, 3)).T
     )
-    waves = np.random.default_rng(1).uniform((0.9, 0, 0), (1.9, 2 * np.pi, 2 * np.pi), (32, 3))
-    return sum(
-        np.cos(k * (grid.x * np.cos(angle) + grid.y * np.sin(angle) - 3.1 * grid.t) + phase)
-        for k, angle, phase in waves
-    ).rename("u")
+    along = np.add.outer(np.outer(k * np.cos(angle), axes["x"]), np.zeros(len(y)))
+    places = along + np.outer(k * np.sin(angle), axes["y"])[:, None] + phase[:, None, None]
+    turns = 3.1 * np.outer(k, axes["t"])
+    values = np.tensordot(
+        np.r_[np.cos(places), np.sin(places)], np.r_[np.cos(turns), np.sin(turns)], (0, 0)
+    )
+    return xr.DataArray(values, axes, tuple(axes), "u")
+
+
+def scan(t: range, y: int, x: int) -> xr.DataArray:
+    """The same waves with 20% noise, as an instrument stores them."""
+    field = ultrasound(range(x), range(y), t).transpose("t", "y", "x").astype("f4", order="C")
+    return field + 0.8 * np.random.default_rng(t[0]).standard_normal(field.shape, "f4")
 
 
 def noisy(field: xr.DataArray, level: float, seed: int) -> xr.DataArray:

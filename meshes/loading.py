@@ -16,6 +16,7 @@ from .formats.failures import reported
 
 Opened = Callable[[], AbstractContextManager[Any]]
 
+MAX_SAMPLES = 100_000_000_000
 _BLOCK_SAMPLES = 4_000_000
 _NETCDF_FILL = 9.969209968386869e36
 """What NetCDF holds where nothing was written. xarray masks it only if the file declares it."""
@@ -62,6 +63,11 @@ class StoredField(Stored):
     def __post_init__(self) -> None:
         if self.variable.dtype.kind not in "iufc":
             raise InputError(f"{self.name} does not hold numbers")
+        if self.variable.size > MAX_SAMPLES:
+            raise InputError(
+                f"{self.name} has {self.variable.size:,} samples, and the limit is "
+                f"{MAX_SAMPLES:,}; choose a part with --crop"
+            )
 
     @property
     def shape(self) -> tuple[int, ...]:

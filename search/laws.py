@@ -114,6 +114,12 @@ class Law:
     def _repr_latex_(self) -> str:
         return "\n\n".join(f"$${line}$$" for line in self.latex())
 
+    def simulate(self, data: Any = None, **options: Any) -> Any:
+        """Run the law forward on `data`, or on its own, from `start` to `stop`."""
+        from ..workflows.simulation import predict
+
+        return predict(self, data, **options)
+
     def latent(self) -> Any:
         """The net's latent variables, such as momentum, torque and flux, as an xarray Dataset."""
         from ..workflows.latent import latent_fields

@@ -7,6 +7,7 @@ from ..dec import InputError
 from ..inet.problem import Problem
 from ..inet.rival_settings import usual_rule
 from ..inet.scale import Choices
+from ..meshes.blocks import in_memory
 from ..meshes.series import within
 from ..meshes.sources import Reading, read
 from ..search.contest import Equations, joined, spelled
@@ -81,7 +82,7 @@ def baseline(
     _check(derivatives, window, degree, order)
     report = progress or (lambda _: None)
     report("reading")
-    measured = read(data, **reading)
+    measured = in_memory(read(data, **reading))
     measured = measured if region is None else within(measured, region)
     if len(measured.fields) > MAX_FIELDS:
         raise InputError(f"choose up to {MAX_FIELDS} fields with --field")

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from .commands import laws, scans, show, source, theory
+from .commands import checks, laws, scans, show, source, theory
 
 app = typer.Typer(
     add_completion=False,
@@ -41,6 +41,9 @@ for command in (
     scans.dispersion,
     show.show,
     show.diagram,
+    checks.compare,
+    checks.baseline,
+    checks.simulate,
     source.info,
     laws.demo,
 ):

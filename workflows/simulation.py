@@ -16,6 +16,7 @@ from ..inet.observation import Observation
 from ..inet.operators import Boundary
 from ..inet.repair import repaired
 from ..inet.simulation import run_forward
+from ..meshes.blocks import in_memory
 from ..meshes.formats import write_mesh
 from ..meshes.series import within
 from ..meshes.sources import Reading, read
@@ -221,7 +222,7 @@ def _check(boundary: str) -> None:
 
 
 def _read(data: Any, region: str | int | None, reading: Reading) -> Measurement:
-    measured = read(data, **reading)
+    measured = in_memory(read(data, **reading))
     if measured.shape[0] < 2:
         raise InputError("a simulation needs data at several instants")
     return measured if region is None else within(measured, region)
