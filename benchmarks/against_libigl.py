@@ -5,8 +5,6 @@ first build.
 """
 
 import argparse
-import multiprocessing
-import resource
 import sys
 import tempfile
 import time
@@ -15,6 +13,7 @@ from pathlib import Path
 import igl
 import numpy as np
 from scipy.spatial import Delaunay
+from stopwatch import isolated, peak_megabytes
 
 from tonti.dec import SimplicialComplex
 
@@ -41,11 +40,6 @@ def with_libigl(points, cells, _kind):
     return igl.edges(cells), igl.cotmatrix(points, cells), igl.massmatrix(points, cells)
 
 
-def peak_megabytes():
-    unit = 2**20 if sys.platform == "darwin" else 2**10
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
-
-
 def cost(build, folder, kind):
     points, cells = np.load(folder / "points.npy"), np.load(folder / "cells.npy")
     memory, times = peak_megabytes(), []
@@ -65,11 +59,6 @@ def disagreement(folder):
     (d, stars), cotangents = with_tonti(*mesh, None), igl.cotmatrix(*mesh)
     diagonal = (d[0].T @ stars[1] @ d[0]).diagonal()
     return np.median(np.abs(cotangents.diagonal() / diagonal + 1))
-
-
-def isolated(function, *arguments):
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(function, arguments)
 
 
 def main():
