@@ -31,7 +31,7 @@ def make_axis(name: str, label: str, written: np.ndarray, unit: str | None) -> A
             f"{label} does not move one way: "
             f"{points[wrong]:.12g} is followed by {points[wrong + 1]:.12g}"
         )
-    if name == "t" and unit and unit.lower() in _TIMES:
+    if unit and (unit.lower() in _TIMES if name == "t" else unit in ("M", "NM")):
         unit = unit.lower()
     scale, _, si = to_si(unit)
     if name == "t" and si == "1/s":

@@ -21,9 +21,11 @@ _SPELLINGS: tuple[tuple[str, Any], ...] = (
     (r"(?i)(?:deg(?:rees?)?|°)[ ._]*K\b", "K"),
     (r"\b([mkμu]?(?:N|V|A|W|J|Pa))([ms])\b", r"\1*\2"),
     (r"^(?:[A-Z][a-z]{3,}|[A-Z]{4,}|Deg|DEG|Rad|RAD|Sec|SEC|RPM)$", lambda match: match[0].lower()),
+    (r"^(?:[MCUK]M(?:/S.*)?|M/S.*|DEG/S|RAD/S)$", lambda match: match[0].lower()),
     (r"(?<=[a-zA-Z])(-?\d)", r"^\1"),
 )
-"""To pint, "deg C" is an angle times a charge, "Vs" a plural and "m s-2" a difference."""
+"""To pint, "deg C" is an angle times a charge, "Vs" a plural, "MM" a concentration and
+"m s-2" a difference."""
 _DIGITS = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _QUANTITY = re.compile(rf"([-+]?{_DIGITS})(?:/({_DIGITS}))?\s*([^\d\s.,:+-][^,:]*)?")
 

@@ -206,6 +206,7 @@ def test_rounded_times_with_gaps_are_restored():
         ("thermistor/C", "thermistor", "K", 274.15),
         ("q/C", "q", "C", 1),
         ("a (m/s²)", "a", "m/s^2", 1),
+        ("LIFT (MM)", "LIFT", "m", 1e-3),
         ("tilt_deg", "tilt", "rad", np.pi / 180),
     ],
 )
