@@ -2,10 +2,12 @@ import errno
 import signal
 from pathlib import Path
 
+import numpy as np
 import pytest
+import xarray as xr
 
 import tonti
-from tonti.workflows.output import LEDGER, write_file, write_files
+from tonti.workflows.output import LEDGER, netcdf_writer, write_file, write_files
 
 
 def texts(**contents):
@@ -69,3 +71,17 @@ def test_ctrl_c_among_the_moves_waits_for_the_last(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         write_files(tmp_path, texts(a="2", b="2"))
     assert held(tmp_path) == {"a": "2", "b": "2"}
+
+
+def test_netcdf_that_does_not_fit_on_the_disk_leaves_the_earlier_file(tmp_path):
+    resource = pytest.importorskip("resource")
+    small, large = (xr.DataArray(np.arange(count), name="u") for count in (10, 100_000))
+    write_file(tmp_path / "a.nc", netcdf_writer(small))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="cannot write"):
+            write_file(tmp_path / "a.nc", netcdf_writer(large))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    xr.testing.assert_identical(xr.load_dataarray(tmp_path / "a.nc"), small)

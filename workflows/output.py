@@ -5,6 +5,7 @@ has since edited no longer matches, and so counts as theirs.
 """
 
 import hashlib
+import io
 import json
 import os
 import signal
@@ -56,6 +57,16 @@ def write_file(path: Location, write: Writer, inputs: Iterable[Location] = ()) -
 def json_writer(content: Any) -> Writer:
     text = json.dumps(content, indent=2, allow_nan=False) + "\n"
     return lambda path: path.write_text(text, "utf-8")
+
+
+def netcdf_writer(content: Any) -> Writer:
+    """For an xarray object. It is encoded in memory, since HDF5 crashes on a full disk."""
+
+    def write(path: Path) -> None:
+        content.to_netcdf(encoded := io.BytesIO(), engine="h5netcdf")
+        path.write_bytes(encoded.getbuffer())
+
+    return write
 
 
 def check_folder(
