@@ -1,7 +1,7 @@
 """Cochains: values on cells that know their complex and their type."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +15,7 @@ from .forms import Form, FormType, describe, with_form
 class Cochain:
     """One integral per cell. `values` has one array axis for each factor of the complex."""
 
-    complex: ProductComplex
+    complex: CellComplex | ProductComplex
     type: FormType
     values: np.ndarray
 
@@ -24,12 +24,11 @@ class Cochain:
     def __init__(
         self, complex: CellComplex | ProductComplex, type: Form | FormType, values: ArrayLike
     ) -> None:
-        product = complex if isinstance(complex, ProductComplex) else ProductComplex(complex)
         form_type = (type,) if isinstance(type, Form) else type
-        values, shape = np.asarray(values), product.shape(form_type)
+        values, shape = np.asarray(values), ProductComplex(*complex.factors).shape(form_type)
         if values.shape != shape:
             raise FormTypeError(f"a {describe(form_type)} has shape {shape}, not {values.shape}")
-        for name, value in (("complex", product), ("type", form_type), ("values", values)):
+        for name, value in (("complex", complex), ("type", form_type), ("values", values)):
             object.__setattr__(self, name, value)
 
     def d(self, factor: int = 0) -> "Cochain":
@@ -70,6 +69,14 @@ class Cochain:
             )
         return self._primal(0, purpose)
 
+    def values_as(self, complex: CellComplex, form: Form, name: str) -> np.ndarray:
+        """The values, for an argument `name` that needs this form on this complex."""
+        if self.type != (form,):
+            raise FormTypeError(f"{name} needs a {form}, not a {describe(self.type)}")
+        if self.complex.factors != complex.factors:
+            raise FormTypeError(f"{name} is a cochain on a different complex")
+        return self.values
+
     def _primal(self, factor: int, purpose: str) -> tuple[CellComplex, int]:
         form = self.type[factor]
         if form.dual:
@@ -86,6 +93,21 @@ class Cochain:
     def __add__(self, other: "Cochain") -> "Cochain":
         self._check_alike(other, "add")
         return Cochain(self.complex, self.type, self.values + other.values)
+
+    def __radd__(self, other: Any) -> "Cochain":
+        starts_sum = isinstance(other, int) and other == 0
+        return self if starts_sum else self + cast(Cochain, other)
+
+    def __rsub__(self, other: Any) -> "Cochain":
+        return -(self - other)
+
+    def __rmatmul__(self, matrix: Any) -> NoReturn:
+        raise FormTypeError(
+            f"a matrix cannot keep the type of a {describe(self.type)}: use .values"
+        )
+
+    def __rtruediv__(self, number: Any) -> NoReturn:
+        raise FormTypeError(f"cannot divide by a {describe(self.type)}: use .values")
 
     def __mul__(self, number: float) -> "Cochain":
         if isinstance(number, Cochain):

@@ -39,6 +39,11 @@ class CellComplex(ABC):
     def _star(self, k: int, kind: str | None, material: np.ndarray | None) -> sparse.csr_array:
         """`star`, with checked arguments."""
 
+    @property
+    def factors(self) -> tuple["CellComplex", ...]:
+        """Itself, as a product of one."""
+        return (self,)
+
     def count(self, k: int) -> int:
         """The number of k-cells."""
         return len(self.volumes(k))
@@ -78,6 +83,19 @@ class CellComplex(ABC):
         """The star that measures k-cochains: by default, one that is positive definite."""
         return self.star(k, kind or self._definite_kind(k), weights)
 
+    def mass(
+        self, k: int, kind: str | None = None, weights: ArrayLike | None = None
+    ) -> sparse.csr_array:
+        """`inner_product`, with a weight for the points in no cell, which have no measure.
+
+        Nothing couples them to the rest, so Laplacians and spectra do not depend on that weight.
+        """
+        mass = self.inner_product(k, kind, weights)
+        if k or mass.diagonal().all():
+            return mass
+        lone = self.star(0, "barycentric").diagonal() == 0
+        return mass + diagonal(lone * mass.diagonal().max())
+
     def dual_star(
         self, k: int, kind: str | None = None, weights: ArrayLike | None = None
     ) -> Operator:
@@ -89,7 +107,7 @@ class CellComplex(ABC):
         """δ from k-cochains to (k-1)-cochains: the adjoint of d under `inner_product`."""
         if Form(k).site(self.dimension) == 0:
             raise FormTypeError(f"a {Form(k)} has no codifferential")
-        lower = self._inverse(k - 1, self.inner_product(k - 1, kind))
+        lower = self._inverse(k - 1, self.mass(k - 1, kind))
         left, right = alike(lower, self.d(k - 1).T @ self.inner_product(k, kind))
         return left @ right
 

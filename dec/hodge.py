@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
+from .balance import LEAST_MISMATCH, MOST_MISMATCH, check_balance, pieces_of
 from .cochain import Cochain
 from .complex import CellComplex
 from .errors import FormTypeError, InputError
 from .forms import Form
 from .homology import Cohomology
 from .linear import Operator, inverse
-from .poisson import IMBALANCE
 
 
 class Decomposition(NamedTuple):
@@ -83,7 +83,7 @@ def solve_laplacian(
     load = mass @ (source.values - complex.d(k - 1) @ given_delta if k else source.values)
     if k < n:
         load = load - complex.d(k).T @ (above.whole_mass @ (complex.d(k) @ given))
-    load = _balanced(space, load[space.cells(k)])
+    load = _balanced(space, load[space.cells(k)], source)
     exact = u = np.zeros_like(load)
     if k:  # δu is the potential of the source that has no closed part, and gives u's exact part
         known = below.whole_mass @ given_delta - complex.d(k - 1).T @ (mass @ given)
@@ -110,12 +110,24 @@ def _boundary_part(space: "_Space", k: int, cochain: Cochain | None, name: str) 
     return part.values * space.complex.on_boundary(k)
 
 
-def _balanced(space: "_Space", load: np.ndarray) -> np.ndarray:
+def _balanced(space: "_Space", load: np.ndarray, source: Cochain) -> np.ndarray:
     """The load without the small harmonic part that discretisation leaves."""
-    basis = space.harmonic
+    basis, complex = space.harmonic, space.complex
+    if not basis.size:
+        return load
+    if space.k == 0 and complex.dimension:
+        pieces = pieces_of(complex)
+        drained = np.bincount(pieces, complex.on_boundary(0) & space.dirichlet) > 0
+        whole = space.cochain(load).values
+        for part in (np.real, np.imag):
+            check_balance(complex, part(whole), part(source.values), pieces, drained)
     amounts, sizes = basis.T @ load, np.abs(basis)
     gross = (sizes + 1e-9 * sizes.max(initial=0)).T @ np.abs(load)
-    if np.linalg.norm(amounts) > IMBALANCE * np.linalg.norm(gross):
+    # Above degree 0, Whitney forms are right to first order in the size of a cell.
+    cells = complex.volumes(complex.dimension)
+    coarseness = (cells.max() / cells.sum()) ** (1 / max(complex.dimension, 1))
+    share = np.clip(coarseness, LEAST_MISMATCH, MOST_MISMATCH) if space.k else MOST_MISMATCH
+    if np.linalg.norm(amounts) > share * np.linalg.norm(gross):
         raise InputError(
             "the source has a harmonic part, which no Laplacian gives: subtract the one that "
             "hodge_decomposition finds"
@@ -158,7 +170,7 @@ def _lowest(
     wanted = 2 * count + 10  # spare ones, lest Lanczos miss copies of a multiple eigenvalue
     if 3 * wanted > size:
         dense = mass.toarray()
-        reciprocals, vectors = linalg.eigh(dense @ np.array([*map(resolvent, dense)]), dense)
+        reciprocals, vectors = linalg.eigh(dense @ np.array([*map(resolvent, dense)]).T, dense)
         return 1 / reciprocals[::-1][:count], vectors[:, ::-1][:, :count]
     action: dict[str, Any] = {"matvec": resolvent}
     operator = LinearOperator(shape=(size, size), dtype=float, **action)
@@ -208,11 +220,11 @@ class _Space:
         return whole[self.cells(k)][:, self.cells(k)]
 
     def _definite(self, k: int) -> sparse.csr_array:
-        mass = self.complex.inner_product(k, self.kind, self.weights)
+        mass = self.complex.mass(k, self.kind, self.weights)
         if (mass.diagonal() <= 0).any():
             raise InputError(
                 f"the star of {k}-cochains is not positive, so it is no inner product: "
-                "use the default kind, positive weights, and no points outside the cells"
+                "use the default kind and positive weights"
             )
         return mass
 
