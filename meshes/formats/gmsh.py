@@ -3,6 +3,7 @@
 meshio fails when only some entities have a group, and keeps only a view's last step.
 """
 
+import glob
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 from ...dec import InputError
 from .assembly import series
 from .cells import dimension_of
-from .failures import truncated
+from .failures import companion, truncated
 from .model import TAGS, Piece, unused_name
 from .streams import Labels, Numbers
 
@@ -28,17 +29,59 @@ _NODE_COUNTS = {
     "pyramid": {7: 5, 14: 14, 19: 13, 118: 30, 119: 55, 125: 21},
 }
 _TYPES = {code: (kind, n) for kind, counts in _NODE_COUNTS.items() for code, n in counts.items()}
+_PART = re.compile(r"(.*)_([1-9]\d*)(\.msh)", re.IGNORECASE)
 
 
 def read_gmsh(path: Path) -> Piece:
-    sections = list(_sections(path.read_bytes()))
+    first, *others = (companion(path, part.name) for part in gmsh_parts(path))
+    reader = _parsed(first.read_bytes())
+    for part in others:
+        _parsed(part.read_bytes(), reader)
+    if others:
+        reader.notes.append(f"joined the {1 + len(others)} files of the mesh's partitions")
+    return reader.piece()
+
+
+def gmsh_parts(path: Path) -> list[Path]:
+    """All the files a_1.msh, a_2.msh of a mesh saved with one for each partition, given one."""
+    match = _PART.fullmatch(path.name)
+    if not match or not _is_partitioned(data := path.read_bytes()):
+        return [path]
+    (stem, number, suffix), reader = match.groups(), _parsed(data)
+    held, count = reader.held, reader.partition_count
+    if reader.old and len(held) == 1:  # this format does not state the count
+        names = (other.name for other in path.parent.glob(f"{glob.escape(stem)}_*{suffix}"))
+        count = max(int(m[2]) for m in map(_PART.fullmatch, names) if m and m[1] == stem)
+    # With its ghost cells a part may touch every partition; Gmsh then leaves this script too.
+    split = len(held) < count or path.with_name(f"{stem}{suffix}.geo").is_file()
+    if int(number) not in held or not count or not split:
+        return [path]
+    return [path.with_name(f"{stem}_{n + 1}{suffix}") for n in range(count)]
+
+
+def _is_partitioned(data: bytes) -> bool:
+    """In format 2 the third number of the elements counts their tags, and partitions need four."""
+    if not re.match(rb"\s*\$MeshFormat\s+2", data):
+        return b"$PartitionedEntities" in data
+    start = re.search(rb"\$Elements\s+\d+\r?\n(?:\s*\d+ +\d+ +(\d+)|(?s:.{8}(.{4})))", data)
+    return bool(start) and (int(start[1]) if start[1] else max(start[2])) >= 4
+
+
+def _parsed(data: bytes, reader: "_Reader | None" = None) -> "_Reader":
+    if data[:16].split()[:1] == [b"$NOD"]:
+        raise _unknown_version("1")
+    sections = list(_sections(data))
     formats = [body for name, body in sections if name == "MeshFormat"]
     if not formats:
         raise InputError("it has no $MeshFormat section, so it is not a Gmsh mesh")
-    reader = _Reader(formats[0])
+    reader = reader or _Reader(formats[0])
     for name, body in sections:
         reader.read(name, body)
-    return reader.piece()
+    return reader
+
+
+def _unknown_version(version: str) -> InputError:
+    return InputError(f"it has Gmsh's format {version}; save it as 2.2, 4.1 or 4.2")
 
 
 def _sections(data: bytes) -> Iterator[tuple[str, bytes]]:
@@ -62,8 +105,10 @@ class _Reader:
     def __init__(self, header: bytes) -> None:
         line, _, probe = header.partition(b"\n")
         version, binary, size = line.decode().split()
-        self.old = float(version) < 3
-        self.interim = not self.old and float(version) < 4.1
+        if float(version) not in (2, 2.1, 2.2, 4, 4.1, 4.2):
+            raise _unknown_version(version)
+        self.old, self.interim = float(version) < 3, float(version) == 4
+        self.latest = float(version) == 4.2
         self.order = ("<" if probe.startswith(b"\1") else ">") if binary == "1" else None
         self.size = f"u{size}"
         self.nodes: list[tuple[np.ndarray, np.ndarray]] = []
@@ -71,6 +116,10 @@ class _Reader:
         self.blocks: list[tuple[str, np.ndarray, np.ndarray]] = []
         self.groups: dict[tuple[int, int], np.ndarray] = {}
         self.names: dict[tuple[int, int], str] = {}
+        self.partitions: dict[tuple[int, int], list[int]] = {}
+        # The partitions that the cells of the file belong to, and how many the mesh has.
+        self.held: set[int] = set()
+        self.partition_count = 0
         self.views: list[tuple[str, bytes]] = []
         self.notes: list[str] = []
 
@@ -90,6 +139,8 @@ class _Reader:
                 (self._node_block if name == "Nodes" else self._element_block)(numbers)
         elif name in ("Entities", "PartitionedEntities"):
             self._entities(Numbers(body, self.order, f"${name}"), name != "Entities")
+        elif name == "Polytopes":
+            raise InputError("Gmsh's polygons and polyhedra are not supported")
         elif name == "Periodic" and body.strip(b"\0\r\n 0"):
             self.notes.append("left periodic boundaries unjoined")
 
@@ -98,17 +149,20 @@ class _Reader:
             return numbers.take(numbers.one(self.size), "i4")
 
         if partitioned:
-            numbers.take(2 * numbers.take(2, self.size)[1], "i4")
+            self.partition_count, ghosts = numbers.take(2, self.size).tolist()
+            numbers.take(2 * ghosts, "i4")
         for dimension, count in enumerate(numbers.take(4, self.size)):
             for _ in range(count):
                 tag = numbers.one("i4")
                 if partitioned:
                     numbers.take(2, "i4")
-                    listed()
+                    self.partitions[dimension, tag] = listed().tolist()
                 numbers.take(6 if dimension or self.interim else 3, "f8")
                 self.groups[dimension, tag] = np.abs(listed())
                 if dimension:
                     listed()
+                if dimension and self.latest:  # the dimension and tag of each embedded entity
+                    numbers.take(2 * numbers.one(self.size), "i4")
 
     def _block_header(self, numbers: Numbers) -> tuple[int, int, int, int]:
         """An entity's dimension and tag, a code for its rows, and their count."""
@@ -129,6 +183,8 @@ class _Reader:
         dimension, entity, code, count = self._block_header(numbers)
         kind, size = _element_type(code)
         (rows,) = numbers.table(count, (1 + size, "i4" if self.interim else self.size))
+        if len(owners := self.partitions.get((dimension, entity), [])) == 1:
+            self.held.update(owners)
         groups = self.groups.get((dimension, entity), np.empty(0))
         # An entity in several groups is listed once for each, as in the older format.
         for group in groups if len(groups) else [0]:
@@ -154,6 +210,8 @@ class _Reader:
                     position += 3
                 label, position, left = flat[position], position + 1, left - 1
             group, start = flat[position] if tags else 0, position + tags
+            if tags >= 4:
+                self.held.add(flat[position + 3])
             position = start + _element_type(code)[1]
             found.setdefault(code, []).append([group, label, *flat[start:position]])
         for code, rows in found.items():
@@ -164,6 +222,9 @@ class _Reader:
         if not self.nodes or not self.blocks:
             raise InputError("it is incomplete: it has no nodes or no cells")
         labels, points = map(np.concatenate, zip(*self.nodes, strict=True))
+        if self.held:  # the files of partitions repeat the nodes on their seams
+            labels, first = np.unique(labels, return_index=True)
+            points = points[first]
         nodes = Labels(labels, "node")
         piece = Piece(points, [(kind, nodes.rows(rows[:, 1:])) for kind, rows, _ in self.blocks])
         top = max(dimension_of(kind) for kind, rows, _ in self.blocks if len(rows))
@@ -193,9 +254,9 @@ class _Reader:
                 else (frame.cell_fields, elements)
             )
             numbers = Numbers(data, self.order, f"${section}")
-            labels, values = numbers.table(count, (1, "i4"), (width, "f8"))
-            known = index.known(labels[:, 0])
-            rows = index.rows(labels[known, 0])
+            labels, values = self._view_rows(numbers, count, width)
+            known = index.known(labels)
+            rows = index.rows(labels[known])
             if name in fields and not np.isnan(fields[name][0, rows]).any():
                 name = unused_name(name, fields)
             blank = np.full((1, len(index.order), width), np.nan)
@@ -207,6 +268,16 @@ class _Reader:
             if len(frames) > 1 or time:
                 frame.times = np.array([step if len(times) == 1 < len(steps) else time], float)
         return list(frames.values())
+
+    def _view_rows(self, numbers: Numbers, count: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+        if not self.latest:
+            labels, values = numbers.table(count, (1, "i4"), (width, "f8"))
+            return labels[:, 0], values
+        labels, values = [np.empty(0, np.int64)], [np.empty((0, width))]
+        for _ in range(numbers.take(4, self.size)[0]):
+            labels.append(numbers.take(numbers.one(self.size), self.size))
+            values += numbers.table(len(labels[-1]), (width, "f8"))
+        return np.concatenate(labels), np.concatenate(values)
 
 
 def _view(body: bytes) -> tuple[str, float, list[int], bytes]:

@@ -25,6 +25,7 @@ _TYPES = {
     "wedge": "PE6 P15 P18",
     "hexahedron": "HE8 H20 H27",
 }
+_NEWEST = 6
 _KINDS = {code: kind for kind, codes in _TYPES.items() for code in codes.split()}
 
 
@@ -33,11 +34,20 @@ def read_med(path: Path) -> Piece:
         file: Any = opened
         if "ENS_MAA" not in file:
             raise InputError("it holds no MED mesh")
+        about = file["INFOS_GENERALES"].attrs
+        if about["MAJ"] > _NEWEST:
+            raise InputError(
+                f"it is MED {about['MAJ']}.{about['MIN']}, and versions up to {_NEWEST} are read"
+            )
         return join([_mesh(file, name) for name in file["ENS_MAA"]])
 
 
 def _table(dataset: Any, rows: int) -> np.ndarray:
-    return dataset[()].reshape(rows, -1, order="F")
+    """An array holds one component after another, unless it says that they are interlaced."""
+    layout = dataset.attrs.get("ILC", 1)
+    if layout not in (0, 1):
+        raise InputError(f"its arrays have the MED layout {layout}, which is not known")
+    return dataset[()].reshape(rows, -1, order="F" if layout else "C")
 
 
 def _mesh(file: Any, name: str) -> Piece:
@@ -60,7 +70,8 @@ def _mesh(file: Any, name: str) -> Piece:
     for family in (mesh.get("FAS/ELEME") or file.get(f"FAS/{name}/ELEME", {})).values():
         rows = family["GRO/NOM"][()] if "GRO" in family else ()
         labels = [row.tobytes().strip(b"\0 ").decode(errors="replace") for row in rows]
-        piece.tag_names[int(family.attrs["NUM"])] = ", ".join(labels)
+        if labels:
+            piece.tag_names[int(family.attrs["NUM"])] = ", ".join(labels)
     places = {"NOE": np.arange(len(piece.points))}
     places |= {code: rows for code, (_, _, rows) in zip(groups, spans(piece.cells), strict=True)}
     frames = [

@@ -1,9 +1,9 @@
 """From a path, several paths or an object to a clean mesh."""
 
 import glob
-import json
+import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,8 @@ from .assembly import at_time, combine, join, numbered_if_untimed, series, shari
 from .cleaning import clean
 from .exodus import read_exodus
 from .failures import companion, ends_in_mid_line, reported
-from .gmsh import read_gmsh
+from .gmsh import gmsh_parts, read_gmsh
+from .indexes import entries, unread
 from .isolation import isolated
 from .med import read_med
 from .model import MeshFile, Piece, counted
@@ -43,12 +44,29 @@ def read_mesh(path: Source | Sequence[Source]) -> MeshFile:
     files = files_of(path, SUFFIXES)
     action = f"read {files[0].name}{' and the files after it' if files[1:] else ''}"
     with reported(action), meshes_remembered():
-        # Every part of a parallel Exodus file stands for the whole.
-        files = list(dict.fromkeys(_parts(file)[0] for file in files))
-        if len(files) == 1:
-            return clean(_alone(files[0]))
-        numbers, files = zip(*numbered(files), strict=True)
-        return clean(series(numbered_if_untimed(sharing_mesh(map(_read, files)), numbers)))
+        wholes = _wholes(files)
+        if len(wholes) == 1:
+            piece = _alone(*wholes)
+        else:
+            numbers, ordered = zip(*numbered(list(wholes)), strict=True)
+            piece = series(numbered_if_untimed(sharing_mesh(map(_read, ordered)), numbers))
+        folder = Path(path) if isinstance(path, str | os.PathLike) and os.path.isdir(path) else None
+        piece.notes += unread(
+            [part for whole in wholes.values() for part in whole], folder, SUFFIXES
+        )
+        return clean(piece)
+
+
+def _wholes(files: list[Path]) -> dict[Path, list[Path]]:
+    """Every part of a parallel Exodus or a split Gmsh file stands for all; the first names them."""
+    wholes, seen = {}, set()
+    for file in files:
+        if file not in seen:
+            with reported(f"read {file.name}"):
+                parts = gmsh_parts(file) if file.suffix.lower() == ".msh" else _parts(file)
+            wholes[parts[0] if parts[0].is_file() else file] = parts
+            seen.update(parts)
+    return wholes
 
 
 def from_object(obj: Any) -> MeshFile:
@@ -112,30 +130,17 @@ def _read_vtu(path: Path) -> Piece:
 def _read_pieces(path: Path) -> Piece:
     """The files that a parallel or multi-block file lists."""
     root = parse(path).getroot()
-    names = [entry.get("Source") or entry.get("file") for entry in root.iter()]
-    piece = combine([_read(companion(path, name)) for name in names if name])
+    piece = combine([_read(file) for _, file in entries(path)])
     for array in root.iterfind("*/FieldData/DataArray[@Name='TimeValue'][@format='ascii']"):
         piece = at_time(piece, float(array.text or ""))
     return piece
 
 
-def _read_pvd(path: Path) -> Piece:
-    entries = parse(path).getroot().iter("DataSet")
-    return _listed(path, ((e.get("timestep"), e.attrib["file"]) for e in entries))
-
-
-def _read_json_series(path: Path) -> Piece:
-    entries = json.loads(path.read_bytes())["files"]
-    return _listed(path, ((entry["time"], entry["name"]) for entry in entries))
-
-
-def _listed(index: Path, entries: Iterable[tuple[str | None, str]]) -> Piece:
+def _read_steps(index: Path) -> Piece:
     """Files listed with their times. Those that share a time are the pieces of one step."""
     steps: dict[float | None, list[Path]] = {}
-    for time, name in entries:
-        steps.setdefault(float(time) if time not in (None, "") else None, []).append(
-            companion(index, name)
-        )
+    for time, file in entries(index):
+        steps.setdefault(float(time) if time not in (None, "") else None, []).append(file)
 
     def step(time: float | None, files: list[Path]) -> Piece:
         times = np.array([] if time is None else [time], float)
@@ -154,8 +159,7 @@ _READERS: dict[str, Callable[[Path], Piece]] = {
     ".vtu": _read_vtu,
     ".vtkhdf": isolated(read_vtk_hdf),
     ".vtk": isolated(read_vtk_legacy),
-    ".pvd": _read_pvd,
-    ".series": _read_json_series,
+    **dict.fromkeys((".pvd", ".series"), _read_steps),
     ".msh": read_gmsh,
     ".inp": read_abaqus,
     ".stl": read_stl,

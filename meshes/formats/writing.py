@@ -1,11 +1,13 @@
 """A mesh and its fields as files that ParaView opens."""
 
 import os
+import re
 from base64 import b64encode
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
-from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
+from xml.etree.ElementTree import Comment, Element, ElementTree, SubElement, fromstring, indent
 
 import h5py
 import numpy as np
@@ -20,13 +22,15 @@ from .xdmf import TAG_NAME
 
 _XDMF_NAMES = {"line": "Polyline", "quad": "Quadrilateral", "tetra": "Tetrahedron"}
 _VTK_TYPES = {"f": "Float64", "i": "Int64", "u": "UInt8"}
+_MARK = "written by tonti"
 
 
 def write_mesh(path: str | os.PathLike[str], mesh_file: MeshFile) -> None:
     """Write every step and field, in the format that the suffix names.
 
     A .vtu file holds everything itself. An .xdmf file has its arrays in an .h5 file beside it, and
-    a .pvd file a .vtu file for each step in a folder of its name.
+    a .pvd file a .vtu file for each step in a folder of its name. These take a numbered name
+    rather than replace anything but the files of an index written here before.
     """
     path = Path(path)
     with reported(f"write {path.name}"):
@@ -41,6 +45,29 @@ def write_mesh(path: str | os.PathLike[str], mesh_file: MeshFile) -> None:
 def _save(path: Path, root: Element) -> None:
     indent(root)
     ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
+
+
+def _index(tag: str, **attributes: str) -> Element:
+    root = Element(tag, attributes)
+    root.append(Comment(_MARK))  # pyright: ignore
+    return root
+
+
+def _earlier_files(index: Path) -> set[Path]:
+    """The files that belong to the index which is about to be replaced, if it was written here."""
+    text = index.read_text("utf-8", "replace") if index.is_file() else ""
+    if f"<!--{_MARK}-->" not in text:
+        return set()
+    root = fromstring(text)
+    names = [entry.attrib["file"] for entry in root.iter("DataSet")]
+    names += [(item.text or "").rpartition(":/")[0] for item in root.iter("DataItem")]
+    return {index.parent / name for name in names}
+
+
+def _beside(index: Path, suffix: str) -> Iterator[Path]:
+    """Names for an index's companion, the best first."""
+    yield index.with_suffix(suffix)
+    yield from (index.with_name(f"{index.stem}_{number}{suffix}") for number in count(2))
 
 
 def _as_stored(mesh: MeshFile) -> Piece:
@@ -115,14 +142,24 @@ def _vtu(_: Path, piece: Piece) -> Element:
 
 
 def _pvd(path: Path, piece: Piece) -> Element:
-    root = Element("VTKFile", type="Collection", version="1.0")
-    listing, folder = _add(root, "Collection"), path.with_suffix("")
+    earlier, step_name = _earlier_files(path), re.compile(rf"{re.escape(path.stem)}_\d+\.vtu")
+
+    def steps_in(folder: Path) -> set[Path]:
+        return {file for file in folder.glob("*.vtu") if step_name.fullmatch(file.name)}
+
+    folder = next(f for f in _beside(path, "") if not f.is_file() and steps_in(f) <= earlier)
     folder.mkdir(exist_ok=True)
+    stale = steps_in(folder)
+    root = _index("VTKFile", type="Collection", version="1.0")
+    listing = _add(root, "Collection")
     for step, frame in enumerate(_frames(piece)):
         name = f"{path.stem}_{step}.vtu"
         _save(folder / name, _vtu(folder / name, frame))
+        stale.discard(folder / name)
         time = {"timestep": frame.times[0]} if len(frame.times) else {}
         _add(listing, "DataSet", file=f"{folder.name}/{name}", **time)
+    for file in stale:
+        file.unlink()
     return root
 
 
@@ -137,8 +174,9 @@ def _frames(piece: Piece) -> Iterator[Piece]:
 
 
 def _xdmf(path: Path, piece: Piece) -> Element:
-    heavy = path.with_suffix(".h5")
-    root = Element("Xdmf", Version="3.0")
+    earlier = _earlier_files(path)
+    heavy = next(f for f in _beside(path, ".h5") if f in earlier or not os.path.lexists(f))
+    root = _index("Xdmf", Version="3.0")
     parent = domain = _add(root, "Domain")
     for tag, name in piece.tag_names.items():
         _add(domain, "Information", Name=f"{TAG_NAME} {tag}", Value=name)
