@@ -22,6 +22,8 @@ ORDER = "\0order"
 _LEAST_SAMPLES = 5
 """An array that is narrower than this is a table."""
 _RATE = re.compile(r"fs|f_s|sampl(?:e|ing)_?(?:rate|freq(?:uency)?)|frame_?rate|fps", re.IGNORECASE)
+_WORTH_TRYING = 5_000_000
+"""Asking for the order of a larger array's axes is quicker than trying each."""
 _MOST_AXES = 5
 """Time, space, and one for trials or components."""
 
@@ -265,7 +267,8 @@ def _order(
             f"the coordinates ({', '.join(places)}) do not fit shape {shape}; give --axes"
         )
     if len(alike) > 1:
-        raise AmbiguousAxes(shape, [orders[0] for orders in alike.values()])
+        question = AmbiguousAxes(shape, [orders[0] for orders in alike.values()])
+        raise question if field.size <= _WORTH_TRYING else InputError(str(question))
     ((order, *renamings),) = alike.values()
     if renamings:
         notes.append(f"the axes of space have equal steps; took them as --axes {','.join(order)}")

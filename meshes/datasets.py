@@ -32,15 +32,8 @@ def recordings_in(dataset: xr.Dataset, options: Options) -> Iterator[tuple[xr.Da
     dims = [str(dim) for dim in largest.dims]
     placed = len(options.axes) == len(dims) and set(options.axes) != set(dims)
     for dim, name in zip(dims, options.axes if placed else dims, strict=True):
-        worded = dim in dataset.coords and dataset[dim].dtype.kind in "OUST"
-        node = (
-            options.network and len(dims) == 2 and dim == min(dims, key=dataset.sizes.__getitem__)
-        )
-        node = node and not is_time(name)
-        if len(dims) < 2 or not (is_trial(name) or is_channel(name) or worded or node):
+        if len(dims) < 2 or not (is_trial(name) or _is_channel(dataset, dim, name, options)):
             continue
-        if {"x", dim} & {*options.positions, *options.spacing} and len(dims) == 2:
-            continue  # sensors along a line
         rest = replace(options, axes=[axis for axis in options.axes if axis != name])
         if is_trial(name):
             parts = [dataset.isel({dim: i}, drop=True) for i in range(dataset.sizes[dim])]
@@ -52,20 +45,34 @@ def recordings_in(dataset: xr.Dataset, options: Options) -> Iterator[tuple[xr.Da
     yield dataset, options
 
 
+def _is_channel(dataset: xr.Dataset, dim: str, name: str, options: Options) -> bool:
+    """Whether a dimension tells fields apart. Sensors that have positions are a line instead."""
+    placed = (
+        dim in {*options.positions, *options.spacing} or to_si(unit_of(dataset[dim])).unit == "m"
+    )
+    flat = max(variable.ndim for variable in dataset.data_vars.values()) == 2
+    if is_time(name) or placed or (flat and "x" in {*options.positions, *options.spacing}):
+        return False
+    node = options.network and dataset.sizes[dim] == min(dataset.sizes.values())
+    return is_channel(name) or dataset[dim].dtype.kind in "OUST" or node
+
+
 def _by_channel(dataset: xr.Dataset, dim: str) -> xr.Dataset:
     if dataset.sizes[dim] > _MOST_CHANNELS:
         raise InputError(f"{dim} has over {_MOST_CHANNELS:,} entries, too many for separate fields")
     stacked = [name for name, v in dataset.data_vars.items() if dim in v.dims and v.ndim > 1]
     keys = [key.decode() if isinstance(key, bytes) else str(key) for key in dataset[dim].to_numpy()]
-    return dataset.drop_dims(dim).assign(
-        {
-            key
-            if len(stacked) == 1 and key.isidentifier() and not direction_of(key)
-            else f"{name}{key}": dataset[name].isel({dim: index}, drop=True)
-            for name in stacked
-            for index, key in enumerate(keys)
-        }
-    )
+
+    def label(name: object, key: str) -> str:
+        alone = len(stacked) == 1 and key.isidentifier() and not direction_of(key)
+        return key if alone else f"{name}{key}"
+
+    channels = {
+        label(name, key): dataset[name].isel({dim: index}, drop=True)
+        for name in stacked
+        for index, key in enumerate(keys)
+    }
+    return dataset.drop_dims(dim).assign(channels)
 
 
 def from_dataset(dataset: xr.Dataset, options: Options, sites: Sites | None = None) -> Measurement:
@@ -118,7 +125,7 @@ def from_dataset(dataset: xr.Dataset, options: Options, sites: Sites | None = No
         )
         for field, own in zip(fields, numbers, strict=True)
     ]
-    return Measurement((*grid, *[sites] * bool(sites)), tuple(fields), tuple(notes))  # type: ignore[arg-type]
+    return Measurement((*grid, sites) if sites else tuple(grid), tuple(fields), tuple(notes))
 
 
 def _field(

@@ -20,7 +20,11 @@ from .units import parse_quantity, to_si
 
 def from_mesh(file: MeshFile, options: Options, values: np.ndarray | None = None) -> Measurement:
     """`values` is a series for a mesh that has none. A spacing for x is the coordinates' unit."""
-    spacing = options.spacing
+    units = {name: unit for name, unit in options.units.items() if name not in tuple("xyz")}
+    lengths = {options.units[name] for name in "xyz" if name in options.units}
+    if len(lengths) > 1:
+        raise InputError("a mesh has one unit of length for all its coordinates")
+    spacing = {**({"x": f"1 {lengths.pop()}"} if lengths else {}), **options.spacing}
     if unknown := set(spacing) - {"t", "x"}:
         raise InputError(
             "on a mesh, --spacing takes t (the time step) and x (the unit of length), "
@@ -38,11 +42,10 @@ def from_mesh(file: MeshFile, options: Options, values: np.ndarray | None = None
         raise InputError("on a curved mesh a law needs a series on the points, not on the cells")
     times = {"t": file.times} if len(file.times) == len(next(iter(series.values()))) else {}
     dataset = xr.Dataset({name: (("t", POINTS), steps) for name, steps in series.items()}, times)
-    in_time = {
-        option: {name: value for name, value in getattr(options, option).items() if name == "t"}
-        for option in ("spacing", "crop")
-    }
-    data = from_dataset(dataset, replace(options, axes=(), **in_time), sites)  # type: ignore[arg-type]
+    step, crop = ({"t": each["t"]} if "t" in each else {} for each in (spacing, options.crop))
+    data = from_dataset(
+        dataset, replace(options, axes=(), spacing=step, crop=crop, units=units), sites
+    )
     return _cropped(replace(data, notes=(*file.notes, *notes, *data.notes)), sites, options)
 
 

@@ -38,7 +38,12 @@ def files_in(source: Path) -> list[Path]:
         files = [Path(name) for name in glob.glob(str(source))]
         if not files:
             raise InputError(f"there is no file {source}")
-    return [file for _, file in numbered(sorted(files))] if len(files) > 1 else files
+    return sorted(files, key=_natural)
+
+
+def _natural(file: Path) -> list[str | int]:
+    parts = re.split(r"([0-9]+)", str(file))
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
 def stacked(

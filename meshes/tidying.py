@@ -14,11 +14,9 @@ _TURN = 2 * np.pi
 
 def without_idle_fields(data: Measurement) -> Measurement:
     """The measurement without fields that are constant or mostly missing, if others remain."""
-    reasons = {
-        f.name: reason
-        for f in data.fields[: len(data.fields) * (len(data.fields) > 1)]
-        if (reason := _idle(f.values))
-    }
+    if len(data.fields) == 1:
+        return data
+    reasons = {field.name: reason for field in data.fields if (reason := _idle(field.values))}
     if len(reasons) == len(data.fields):
         if "constant" not in reasons.values():
             return data

@@ -7,6 +7,7 @@ import xarray as xr
 from known import coefficients, noisy, sound, steps
 
 import tonti
+from tonti.meshes.formats import MeshFile, write_mesh
 
 X, T = steps(40, 0.25), steps(60, 0.1)
 WAVES = (0.9, 0.3), (-1.4, 2.0), (1.9, 4.1), (-0.6, 1.1)
@@ -164,3 +165,21 @@ def test_an_arrays_columns_are_nodes_from_zero():
 def test_a_node_without_a_series_is_named():
     with pytest.raises(tonti.InputError, match="node 'c' has no series"):
         tonti.read(VOLTAGES, edges="a-b,b-c")
+
+
+def test_channels_are_fields_unless_they_have_positions():
+    array = xr.DataArray(line_sound(X, T, True), {"t": T, "channel": X}, ("t", "channel"), "p")
+    assert len(tonti.read(array).fields) == len(X)
+    array.channel.attrs["units"] = "mm"
+    assert tonti.read(array).axes[1].step == pytest.approx(2.5e-4)
+
+
+def test_series_on_a_mesh_are_recordings_if_their_times_overlap(tmp_path):
+    points, cells = np.c_[X], {"line": np.c_[0:39, 1:40]}
+    for name, times in (("a", T), ("b", T), ("later", T + 6)):
+        series = {"p": line_sound(X, times, True)}
+        write_mesh(tmp_path / f"{name}.xdmf", MeshFile(points, cells, times, series))
+    for other, breaks in (("b", (60,)), ("later", ())):
+        data = tonti.read([tmp_path / "a.xdmf", tmp_path / f"{other}.xdmf"], units="x=mm")
+        assert (data.shape, data.axes[0].breaks) == ((120, 40), breaks)
+        np.testing.assert_allclose(data.sites.points, points / 1000)

@@ -49,16 +49,17 @@ def report(
 
     `names` are the files that saving may write, if not a discovery's; they are checked first.
     """
-    written = []
     with _progress() as progress:
         from ..output import RESULT_FILES, check_folder
 
         if out:
             check_folder(out, RESULT_FILES if names is None else names)
         result = job(import_module("...", __package__), progress)
-        if out:
+        text = json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else str(result)
+    # Printing comes first, so that a full disk does not cost the answer.
+    print(text, flush=True)
+    if out:
+        with _progress() as progress:
             progress("writing")
             written = result.save(out)
-    print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else result)
-    if written:
         print(f"Wrote {', '.join(map(str, written))}", file=sys.stderr)
