@@ -48,6 +48,6 @@ def check_balance(
             f" on the piece with vertex {np.argmax(pieces == piece)}" if len(drained) > 1 else ""
         )
         raise InputError(
-            f"the sources do not balance{where}: {gained[piece]:.4g} comes in, {lost[piece]:.4g} "
-            "goes out, and no vertex is fixed to take the rest"
+            f"the sources do not balance{where}: with the inflow they sum to "
+            f"{gained[piece] - lost[piece]:.3g}, and no vertex is fixed to take that"
         )
