@@ -12,9 +12,15 @@ from numpy import fft
 _SUBSTEPS = 4
 
 
-def _operator(coefficient: np.ndarray, divergence: bool) -> Callable[[np.ndarray], np.ndarray]:
-    """u -> div(coefficient grad u), or coefficient * lap(u)."""
+def _operator(
+    coefficient: np.ndarray, divergence: bool, leap: float = 0.0
+) -> Callable[[np.ndarray], np.ndarray]:
+    """u -> div(coefficient grad u), or coefficient * lap(u).
+
+    It is tuned so that leapfrog steps of length `leap` are exact where the coefficient is 1.
+    """
     kx, ky = _wavenumbers(len(coefficient))
+    kx, ky = (k * np.sinc(np.hypot(kx, ky) * leap / (2 * np.pi)) for k in (kx, ky))
 
     def apply(u: np.ndarray) -> np.ndarray:
         spectrum = fft.rfft2(u)
@@ -55,8 +61,8 @@ def waves(
     u, velocity = (gain * _random(size, band, draw) * (source is None) for gain in (1, k))
     x, y = np.indices(speed.shape)
     force = 0 if source is None else np.exp(-((x - source[0]) ** 2 + (y - source[1]) ** 2) / 3)
-    operator, interval, recorded = _operator(speed**2, divergence), 0.7, []
-    step = interval / _SUBSTEPS
+    interval, step, recorded = 0.7, 0.7 / _SUBSTEPS, []
+    operator = _operator(speed**2, divergence, step)
     fade = np.exp(-damping * step / 2)
     for count in range(frames * _SUBSTEPS):
         if not count % _SUBSTEPS:

@@ -45,7 +45,7 @@ class Result:
 
     def __repr__(self) -> str:
         if not self.regions:
-            found = findings_text(self._inspection.media, self.flaws, self.sources)
+            found = findings_text(self.media, self.flaws, self.sources)
             return "\n\n".join([result_text(self.verdict, self.laws, self.notes), *found])
         parts = [f"Region {printable(name)}\n{result}" for name, result in self.regions.items()]
         return "\n\n".join([*parts, *(printable(f"Note: {note}") for note in self.notes)])
@@ -112,6 +112,11 @@ class Result:
     def maps(self) -> xr.Dataset:
         """`residual`, and with `map=True` each coefficient and its standard error."""
         return xr.Dataset({"residual": self.residual, **self._inspection.maps})
+
+    @property
+    def media(self) -> list[dict[str, Any]]:
+        """With `map=True`: whether the medium varies, in which form, and over what range."""
+        return self._inspection.media
 
     @property
     def flaws(self) -> pd.DataFrame:

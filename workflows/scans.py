@@ -163,7 +163,7 @@ class Scan:
     def _mapped(self, result: Result, data: Measurement, choices: Choices, given: bool) -> Result:
         if result.inspection:
             return _judged(result, result.inspection.surveys, True)
-        if given or len(data.fields) > 1 or result.verdict == "ambiguous":
+        if given or len(data.fields) > 1:
             if reason := next(filter(None, map(obstacle, result.fits)), None):
                 if given:
                     raise InputError(reason)
@@ -192,7 +192,7 @@ class Scan:
         """The law with just the terms that it needs once its medium may vary."""
         (fit,), u = result.fits, data.fields[0].name
         survey = self._survey(fit)
-        if result.verdict == "law" and survey.mapped.form == "uniform":
+        if result.verdict in ("law", "ambiguous") and survey.mapped.form == "uniform":
             return result, survey
         laplacian = {linear_term(u, 2 * x): 1.0 for x in data.space}
         main, loss = fit.columns[main_column(fit) or 1], {linear_term(u, "t"): 1.0}
@@ -213,7 +213,9 @@ class Scan:
         columns = list(distinct.values())
         trial = replace(survey, columns=columns, coefficients=np.eye(len(columns))[:2].sum(axis=0))
         kept = [list(distinct)[j] for j in (0, 1, *needed_terms(trial))]
-        if set(kept) == {_text(column, data.space) for column in fit.columns}:
+        same = set(kept) == {_text(column, data.space) for column in fit.columns}
+        # Rivals of a uniform law fall behind once the maps explain what it left.
+        if same and (result.verdict != "ambiguous" or verdict_on_map(survey, False) != "law"):
             return result, survey
         prefix = "k" * (len(u) + 1)
         text = f"{kept[0]} = " + " + ".join(
