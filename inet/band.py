@@ -96,7 +96,7 @@ def _shared(value: Any, base: Any) -> dict[str, Any]:
 
 
 def _frequencies(data: Measurement, shares: Sequence[float]) -> np.ndarray:
-    """The angular frequencies below which lie these shares of the first field's changes."""
+    """The angular frequencies below which lie these shares of the first field's slope, by amplitude."""
     time = data.lines[0]
     lines = sample_lines(data.fields[0].values[slice(*max(time.stretches, key=np.ptp))], 0, 200_000)
     lines = np.where(
@@ -107,13 +107,13 @@ def _frequencies(data: Measurement, shares: Sequence[float]) -> np.ndarray:
     power = np.mean(abs(np.fft.rfft(taper * (lines - lines.mean(axis=0)), axis=0)) ** 2, axis=1)
     cycles = np.fft.rfftfreq(len(lines), time.step)
     floor = np.quantile(power, 0.3) * (1.2 + 12 / np.sqrt(lines.shape[1]))
-    weights = (power - floor).clip(0) * cycles**2 + 1e-300
+    weights = np.sqrt((power - floor).clip(0)) * cycles + 1e-300
     return 2 * np.pi * np.quantile(cycles, shares, weights=weights, method="inverted_cdf")
 
 
 def occupied_band(data: Measurement) -> Band:
     """The band that holds nearly all of the signal, and that the record resolves."""
-    (low, high), time = _frequencies(data, (0.005, 0.99)), data.lines[0]
+    (low, high), time = _frequencies(data, (0.03, 0.9)), data.lines[0]
     spare = max(4 * np.pi / (time.step * time.reach) - (high - low), 0) / 2
     return max(float(low - spare), 0.0), float(high + spare)
 

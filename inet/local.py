@@ -12,6 +12,7 @@ from ..dec import Axis, InputError, Neighbourhood
 from ..dec.patches import Patch
 from ..dec.sites import LAPLACIAN
 from .nodes import MOST_PATCHES, Nodes, nodes_on
+from .regression import inverse
 from .scale import Scale
 from .snapshots import Key, Snapshots
 
@@ -21,8 +22,11 @@ STRIDE = 0.8
 DEGREE = 8
 _NOISE_SHARE = 0.03
 _WIDENING = 1.3
-_TRIAL_NODES = 256
+_TRIAL_NODES, _TRIAL_PLACES = 256, 31
+_LOCAL_WIDTH = 3.2
 _PATCH_DEGREE = {1: 8, 2: 6, 3: 4}
+_ACCURATE_SPREAD = {1: 1.5, 2: 1.3, 3: 0.85}
+"""A narrower patch has too few points for a polynomial that follows a wave."""
 _WIDEST_PATCH = {1: 200, 2: 24, 3: 9}
 
 
@@ -67,6 +71,26 @@ class LocalDesign:
 
     @cached_property
     def noise_gram(self) -> np.ndarray:
+        return self._noise_factor * self._roughness
+
+    @cached_property
+    def _noise_factor(self) -> float:
+        """Signal can pass for noise, as a solver's does; but no law leaves less than the noise."""
+        both, used = np.stack([self.gram, self._roughness]), np.flatnonzero(self.used)
+
+        def factor(gram: np.ndarray, noise: np.ndarray) -> float:
+            return 1 / max(float(np.linalg.eigvals(inverse(gram) @ noise).real.max()), 1)
+
+        overall = factor(*both.sum(axis=3))
+        if len(self.gram) < 2 or not len(used):
+            return overall
+        # A source in one spot would hide that the law holds to rounding elsewhere.
+        near = self.nodes.pool(both, _LOCAL_WIDTH)[..., used[:: -(-len(used) // _TRIAL_PLACES)]]
+        typical = float(np.quantile([factor(*each) for each in np.moveaxis(near, 3, 0)], 0.75))
+        return typical if typical < overall / 4 else overall
+
+    @cached_property
+    def _roughness(self) -> np.ndarray:
         keys, mixing = self.snapshots.keys, self.snapshots.mixing
         traces = np.einsum("ambm->ab", self.snapshots.noise)
         gram = np.zeros((mixing.shape[1],) * 2 + (len(self.nodes),))
@@ -87,7 +111,7 @@ class LocalDesign:
         other.__dict__.update(
             values=self.values * torch.from_numpy(kept),
             gram=self.gram * kept,
-            noise_gram=self.noise_gram * kept,
+            _roughness=self._roughness * kept,
         )
         return other
 
@@ -105,7 +129,9 @@ class LocalDesign:
             np.einsum("abn,bcn,dcn->adn", change, each, change)
             for each in (wider.gram, wider.noise_gram)
         )
-        other.__dict__.update(values=values, gram=gram, noise_gram=noise)
+        other.__dict__.update(
+            values=values, gram=gram, noise_gram=noise, _noise_factor=self._noise_factor
+        )
         return other
 
     def chance_scores(self, coefficients: np.ndarray, columns: list[int]) -> np.ndarray:
@@ -116,7 +142,7 @@ class LocalDesign:
         """
         snapshots, nodes = self.snapshots, self.nodes
         parts, modes = snapshots.values.shape[:2]
-        noise = snapshots.noise.reshape(parts * modes, -1)
+        noise = self._noise_factor * snapshots.noise.reshape(parts * modes, -1)
         sizes = np.sqrt(np.diag(noise)) + 1e-300
         variances, vectors = np.linalg.eigh(noise / np.outer(sizes, sizes))
         kept = variances > 1e-3 * variances.max()
@@ -200,7 +226,7 @@ def spreads_on(snapshots: Snapshots, like: Scale) -> list[float]:
     least, most = 0.6, min(a.reach * a.step for a in space) / min(a.step for a in space) / 12
     if isinstance(shape, Patch):
         between = (len(space[0]) / MOST_PATCHES[shape.dimension]) ** (1 / shape.dimension)
-        least = max(0.85, 0.7 * between)
+        least = max(0.85, 0.7 * between, _ACCURATE_SPREAD[shape.dimension] * bool(shape.degree))
         most = min(most, replace(shape, window=_WIDEST_PATCH[shape.dimension]).spread)
     count = 1 + int(np.log(max(most / least, 1)) / np.log(_WIDENING))
     spreads = least * _WIDENING ** np.arange(count)

@@ -23,7 +23,7 @@ from .terms import Column, linear_term
 Space = tuple[Axis | Sites, ...]
 
 _BLOCK_SAMPLES = 1_000_000
-_SAMPLE_POINTS = 3000
+_SAMPLE_POINTS, _FEW_POINTS = 3000, 1500
 _SEGMENT_ROWS = 256
 _MOST_MODES, _LEAST_MODES, _MOST_ENTRIES = 128, 24, 20_000_000
 _FAINTEST = 1e-5
@@ -53,6 +53,7 @@ class Snapshots:
     keys: list[Key]
     mixing: np.ndarray
     valid: np.ndarray
+    noise_gain: float = 1.0
 
     @staticmethod
     def of(
@@ -73,9 +74,11 @@ class Snapshots:
         values = torch.empty(len(parts), len(modes), valid.size, dtype=torch.float64)
         for index, (function, layer) in enumerate(parts):
             _project(modes @ time.matrix(layer), *sources[function], values[index])
-        return Snapshots(
-            data.axes[1:], values.view(*values.shape[:2], *valid.shape), keys, mixing, valid
+        values, gain = (
+            values.view(*values.shape[:2], *valid.shape),
+            max(f.noise_gain for f in data.fields),
         )
+        return Snapshots(data.axes[1:], values, keys, mixing, valid, gain)
 
     @property
     def modes(self) -> int:
@@ -88,7 +91,7 @@ class Snapshots:
         It is measured in space, so noise may have any colour in time.
         """
         stacked = self.values.flatten(0, 1).numpy()
-        rough = roughness(stacked, self.space, self.valid)
+        rough = self.noise_gain * roughness(stacked, self.space, self.valid)
         covariance = rough @ rough.T / max(rough.shape[1], 1)
         covariance += np.diag(_ROUNDING * self.power.ravel())
         return covariance.reshape(self.values.shape[:2] * 2)
@@ -143,12 +146,18 @@ def _principal(
     found = []
     for part in map(slice, edges, edges[1:]):
         total, noise = (x[part] @ x[part].T / max(x.shape[1], 1) for x in (smooth, rough))
+        if len(points) < _FEW_POINTS:
+            # Modes would otherwise seek out the chance lows of so rough an estimate.
+            white = (time.matrix(layer)[part] @ time.matrix(layer)[part].T).toarray()
+            noise = white * np.trace(noise) / np.trace(white)
         signals, vectors = np.linalg.eigh(total - noise)
         noises = ((noise @ vectors) * vectors).sum(axis=0)
         found += [(s, n, part, v) for s, n, v in zip(signals, noises, vectors.T, strict=True)]
     found.sort(key=lambda mode: -mode[0])
     least = _FAINTEST * found[0][0]
-    kept = [mode for mode in found if mode[0] > max(least, _ABOVE_NOISE * mode[1])] or found[:1]
+    # Marchenko and Pastur's bound on how far noise alone stands out among few points.
+    chance = max(_ABOVE_NOISE, (1 + np.sqrt(np.diff(edges).max() / len(points))) ** 2 - 1)
+    kept = [mode for mode in found if mode[0] > max(least, chance * mode[1])] or found[:1]
     kept = kept[: int(np.clip(_MOST_ENTRIES // valid.size, _LEAST_MODES, _MOST_MODES))]
     modes = np.zeros((len(kept), len(time)))
     for mode, (signal, noise, part, vector) in zip(modes, kept, strict=True):

@@ -10,19 +10,20 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import stdtrit
 
+from ..dec.sites import Sites
 from ..inet.medium import Level, Medium
 from ..inet.nodes import Nodes
 
 FALSE_ALARM_RATE = 0.01
 """The chance that a flawless scan has a flaw reported."""
-_LEAST_CONTRAST = 0.004
+_LEAST_CONTRAST, _LEAST_ON_MESH = 0.004, 0.03
 """In the coefficient. The rows' own errors can reach this without any noise."""
 _LEAST_SHARE = 1e-3
 _LEAST_EXCESS = 2.0
 _MIXTURE_DRIFT = 0.1
 _ECHO = 1 / 3
 _MOST_PEAKS = 400
-_VARIANCE_DEGREES = 80
+_VARIANCE_DEGREES, _LEAST_TESTS = 50, 2000
 
 Evidence = Literal["coefficient", "residual"]
 
@@ -57,12 +58,13 @@ def threshold(medium: Medium) -> float:
     """The significance that chance passes in `FALSE_ALARM_RATE` of scans, by Bonferroni's bound."""
     nodes = medium.design.nodes
     tests = sum(medium.informed.sum() / max(w, 1) ** nodes.dimension for w in medium.widths)
-    return -float(stdtrit(_VARIANCE_DEGREES, FALSE_ALARM_RATE / 4 / max(tests, 1)))
+    return -float(stdtrit(_VARIANCE_DEGREES, FALSE_ALARM_RATE / 4 / max(tests, _LEAST_TESTS)))
 
 
 def least_contrast(medium: Medium) -> float:
     """Under an approximate law each wave has its own coefficient, and their mixture drifts."""
-    return max(_LEAST_CONTRAST, _MIXTURE_DRIFT * medium.misfit**0.5)
+    on_mesh = isinstance(medium.design.nodes.space[0], Sites)
+    return max(_LEAST_ON_MESH if on_mesh else _LEAST_CONTRAST, _MIXTURE_DRIFT * medium.misfit**0.5)
 
 
 def deviation(medium: Medium, level: Level, unknown: int = 0) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from ..dec import InputError, Measurement
+from ..inet.repair import repaired
 from ..meshes.options import Quantity, assigned, parse_range
 from ..meshes.units import parse_number, to_si
 from .maps import in_source_coordinates, on_points
@@ -38,15 +39,14 @@ def points_in(mask: Any, data: Measurement) -> np.ndarray:
 
 def without(data: Measurement, points: np.ndarray) -> Measurement:
     """The measurement as if these points had not been measured."""
-    known = data.unmeasured
     if len(data.axes[0]) == 1:
-        return replace(
-            data,
-            fields=tuple(
-                replace(f, values=np.where(points, np.nan, f.values)) for f in data.fields
-            ),
-        )
-    return replace(data, unmeasured=points[None] | (False if known is None else known))
+        fields = (replace(f, values=np.where(points, np.nan, f.values)) for f in data.fields)
+        return replace(data, fields=tuple(fields))
+    # Repair would bridge a small mask, and leaves alone what is already marked.
+    data = repaired(data)
+    return replace(
+        data, unmeasured=points[None] | (False if data.unmeasured is None else data.unmeasured)
+    )
 
 
 def _marked(mask: Any, numbers: xr.DataArray) -> np.ndarray:

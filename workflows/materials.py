@@ -15,6 +15,8 @@ from ..meshes.units import combine
 from ..search.laws import Equation, Quantity
 from ..search.meaning import Units, with_error_bar
 
+_ATTENUATION = "attenuation of the amplitude"
+
 
 class Property(NamedTuple):
     """`of` takes the columns' coefficients, first axis first, with 1 for the lead's.
@@ -93,13 +95,25 @@ def _transport(tensor: np.ndarray, damping: np.ndarray | None, data: Measurement
         return np.degrees(np.arctan2(2 * m[..., 0, 1], m[..., 0, 0] - m[..., 1, 1]) / 2)
 
     found = [Property(name, title, unit, mean, power)]
-    if len(data.axes[0]) == 1:
+    if len(data.axes[0]) == 1 and damping is not None:
+
+        def wavenumber(c: np.ndarray) -> np.ndarray:
+            return np.sqrt(1 + 1j * np.tensordot(damping, c, 1)) * (1 / mean(c))
+
         found = [
             Property(
-                "wavenumber", "wavenumber", length and f"rad/{length}", lambda c: 1 / mean(c), -0.5
-            )
+                "wavenumber",
+                "wavenumber",
+                length and f"rad/{length}",
+                lambda c: wavenumber(c).real,
+                -0.5,
+            ),
+            Property(
+                "attenuation", _ATTENUATION, length and f"1/{length}", lambda c: wavenumber(c).imag
+            ),
         ]
-    elif (tensor != np.eye(len(tensor))[..., None] * tensor[0, 0]).any():
+        return found[: 1 + int(damping.any())]
+    if (tensor != np.eye(len(tensor))[..., None] * tensor[0, 0]).any():
         for kind, index in (("fast", -1), ("slow", 0)):
             found.append(
                 Property(
@@ -116,7 +130,7 @@ def _transport(tensor: np.ndarray, damping: np.ndarray | None, data: Measurement
         found.append(
             Property(
                 "attenuation",
-                "attenuation of the amplitude",
+                _ATTENUATION,
                 length and f"1/{length}",
                 lambda c: np.tensordot(damping, c, 1) / 2 / mean(c),
             )

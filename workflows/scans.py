@@ -93,8 +93,8 @@ class Scan:
         part, choices = data, self.choices
         if self.mask is not None:
             points = points_in(self.mask, data)
-            part = replace(
-                without(data, points), notes=(*data.notes, f"masked {points.sum()} points")
+            part = without(
+                replace(data, notes=(*data.notes, f"masked {points.sum()} points")), points
             )
         if self.band is not None:
             if len(data.axes[0]) == 1:
