@@ -1,8 +1,8 @@
 """A law's columns around every node, with what noise adds to their products."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
-from itertools import combinations_with_replacement
+from functools import cached_property
+from itertools import combinations_with_replacement, product
 
 import numpy as np
 import torch
@@ -23,6 +23,7 @@ DEGREE = 8
 _NOISE_SHARE = 0.03
 _WIDENING = 1.3
 _TRIAL_NODES, _TRIAL_PLACES = 256, 31
+_BATCH_SAMPLES = 250_000
 _LOCAL_WIDTH = 3.2
 _PATCH_DEGREE = {1: 8, 2: 6, 3: 4}
 _ACCURATE_SPREAD = {1: 1.5, 2: 1.3, 3: 0.85}
@@ -51,22 +52,26 @@ class LocalDesign:
         """By column, mode and node."""
         snapshots, keys, mixing = self.snapshots, self.snapshots.keys, self.snapshots.mixing
         values = torch.zeros(mixing.shape[1], snapshots.modes, len(self.nodes), dtype=torch.float64)
-        for part in {key.part for key in keys}:
-            rows = self.nodes.rows(
-                snapshots.values[part], {k.along for k in keys if k.part == part}
-            )
-            for row, column in zip(*mixing.nonzero(), strict=True):
-                if keys[row].part == part:
-                    values[column].add_(rows[keys[row].along], alpha=float(mixing[row, column]))
+        entries = list(zip(*mixing.nonzero(), strict=True))
+        for part, modes in product({key.part for key in keys}, self._batches(snapshots.modes)):
+            own = [(row, column) for row, column in entries if keys[row].part == part]
+            rows = self.nodes.rows(snapshots.values[part, modes], {keys[r].along for r, _ in own})
+            for row, column in own:
+                values[column, modes].add_(rows[keys[row].along], alpha=float(mixing[row, column]))
         return values if self.used.all() else values.mul_(torch.from_numpy(self.used))
+
+    def _batches(self, count: int) -> list[slice]:
+        """Few enough fields at a time to stay in the processor's cache."""
+        step = max(1, _BATCH_SAMPLES // self.snapshots.valid.size)
+        return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
     @cached_property
     def gram(self) -> np.ndarray:
         """By column, column and node."""
-        values = self.values
+        values = self.values.numpy()
         gram = np.empty((len(values), len(values), len(self.nodes)))
         for a, b in combinations_with_replacement(range(len(values)), 2):
-            gram[a, b] = gram[b, a] = (values[a] * values[b]).sum(0).numpy()
+            gram[a, b] = gram[b, a] = np.einsum("mn,mn->n", values[a], values[b])
         return gram
 
     @cached_property
@@ -149,42 +154,43 @@ class LocalDesign:
         factor = (sizes[:, None] * vectors[:, kept] * np.sqrt(variances[kept])).reshape(
             parts, modes, -1
         )
-        rank, generator = factor.shape[2], torch.Generator().manual_seed(0)
-        shape = (rank + REPLICATES - 1, *snapshots.valid.shape)
-        white = torch.randn(shape, generator=generator).double()
-
         weights = snapshots.mixing @ coefficients.reshape(len(coefficients), -1)
         # Second derivatives along each axis of one part share their response to the noise.
         groups: dict[tuple[int, bytes], list[int]] = {}
         for row, key in enumerate(snapshots.keys):
             groups.setdefault((key.part, snapshots.mixing[row].tobytes()), []).append(row)
-        rows = nodes.rows(white, {key.along for key in snapshots.keys})
         scores = np.zeros((len(columns), REPLICATES, len(nodes)))
-        for (part, _), members in groups.items():
-            draws, unit = _single(
-                reduce(torch.add, (rows[snapshots.keys[i].along] for i in members))
-            )
-            response, gain = _single(torch.from_numpy(factor[part].T))
+        words = [[snapshots.keys[row].along for row in rows] for rows in groups.values()]
+        whites = self._white_rows(factor.shape[2] + REPLICATES - 1, words)
+        for ((part, _), rows), (draws, unit) in zip(groups.items(), whites, strict=True):
+            response = torch.from_numpy(factor[part].T)
             for score, column in zip(scores, columns, strict=True):
-                instruments, size = _single(self.values[column])
-                sums = _shifted_products(response @ instruments, draws)
-                score += sums.numpy() * (weights[members[0]] * unit * gain * size)
+                sums = _shifted_products(response, self.values[column], draws)
+                score += sums * (weights[rows[0]] * unit)
         return scores
 
+    def _white_rows(self, count: int, sums: list[list[str]]) -> list[tuple[Tensor, float]]:
+        """Sums of derivatives of the same fields of white noise, each in units of its own."""
+        generator, shape = torch.Generator().manual_seed(0), self.snapshots.valid.shape
+        units = [float(self.nodes.overlap(words[0], words[0]).max()) ** 0.5 for words in sums]
+        draws = torch.zeros(len(sums), count, len(self.nodes))
+        for batch in self._batches(count):
+            white = torch.randn(batch.stop - batch.start, *shape, generator=generator).double()
+            rows = self.nodes.rows(white, {word for words in sums for word in words})
+            for own, words, unit in zip(draws, sums, units, strict=True):
+                own[batch] = sum(rows[word] for word in words) / unit
+        return list(zip(draws, units, strict=True))
 
-def _single(values: Tensor) -> tuple[Tensor, float]:
-    """In single precision, whatever the unit."""
-    size = max(float(values.max()), -float(values.min()), 1e-300)
-    return (values / size).float(), size
 
-
-def _shifted_products(responses: Tensor, draws: Tensor) -> Tensor:
+def _shifted_products(response: Tensor, instruments: Tensor, draws: Tensor) -> np.ndarray:
     """Each shift pairs every response with another field of noise, so it is a fresh draw."""
-    sums, step = responses.new_empty(REPLICATES, responses.shape[1]), 1024
-    for start in range(0, responses.shape[1], step):
-        own, noise = (x[:, start : start + step].contiguous() for x in (responses, draws))
-        for shift in range(REPLICATES):
-            sums[shift, start : start + step] = (own * noise[shift : shift + len(own)]).sum(0)
+    sums, step = np.empty((REPLICATES, draws.shape[1])), 1024
+    for start in range(0, draws.shape[1], step):
+        own = response @ instruments[:, start : start + step]
+        size = float(own.abs().max()) + 1e-300
+        own, noise = (own / size).float(), draws[:, start : start + step].contiguous()
+        shifted = [(own * noise[shift : shift + len(own)]).sum(0) for shift in range(REPLICATES)]
+        sums[:, start : start + step] = size * torch.stack(shifted).double().numpy()
     return sums
 
 

@@ -37,6 +37,7 @@ class InTime:
     duration: Neighbourhood
     like: Scale
     allowed: np.ndarray | bool = True
+    entries: int = 20_000_000
 
     @staticmethod
     def of(fit: Fit) -> "InTime":
@@ -74,7 +75,7 @@ class InTime:
     def snapshots(self, columns: Sequence[Column]) -> Snapshots:
         if self.rows is None or not self._measured[1].any():
             raise InputError("too little was measured to make a map")
-        return Snapshots.of(self.observation, columns, self.rows, self._measured[1])
+        return Snapshots.of(self.observation, columns, self.rows, self._measured[1], self.entries)
 
 
 @dataclass(frozen=True, eq=False)

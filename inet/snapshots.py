@@ -25,7 +25,7 @@ Space = tuple[Axis | Sites, ...]
 _BLOCK_SAMPLES = 1_000_000
 _SAMPLE_POINTS, _FEW_POINTS = 3000, 1500
 _SEGMENT_ROWS = 256
-_MOST_MODES, _LEAST_MODES, _MOST_ENTRIES = 128, 24, 20_000_000
+_MOST_MODES, _LEAST_MODES = 128, 24
 _FAINTEST = 1e-5
 _ABOVE_NOISE = 0.3
 _DIFFERENCE_ORDER, _CLOUD_DEGREE = 10, 4
@@ -57,9 +57,13 @@ class Snapshots:
 
     @staticmethod
     def of(
-        observation: Observation, columns: Sequence[Column], time: Stencils, valid: np.ndarray
+        observation: Observation,
+        columns: Sequence[Column],
+        time: Stencils,
+        valid: np.ndarray,
+        entries: int,
     ) -> "Snapshots":
-        """The modes are the principal combinations of the rows in `time`."""
+        """The modes are the principal combinations of the rows in `time`: see `modes_within`."""
         data = observation.data
         terms, mixing = as_matrix([observation.terms_of(column) for column in columns])
         kinds = [(term.function, data.axes[0].layer(term.along)) for term in terms]
@@ -71,9 +75,12 @@ class Snapshots:
         sources = {function: _source(observation, function) for function, _ in parts}
         lead, layer = parts[keys[int(np.flatnonzero(mixing[:, 0])[0])].part]
         modes = _principal(sources[lead][0], time, layer, data.axes[1:], valid)
+        modes = modes[: modes_within(entries, valid.size)]
         values = torch.empty(len(parts), len(modes), valid.size, dtype=torch.float64)
-        for index, (function, layer) in enumerate(parts):
-            _project(modes @ time.matrix(layer), *sources[function], values[index])
+        for function, source in sources.items():
+            own = [index for index, part in enumerate(parts) if part[0] == function]
+            tests = [modes @ time.matrix(parts[index][1]) for index in own]
+            _project(tests, *source, [values[index] for index in own])
         values, gain = (
             values.view(*values.shape[:2], *valid.shape),
             max(f.noise_gain for f in data.fields),
@@ -101,11 +108,22 @@ class Snapshots:
         """The mean square, by part and mode."""
         return self.values.flatten(2)[..., :: _thinning(self.valid.size)].square().mean(2).numpy()
 
+    def of_modes(self, chosen: np.ndarray) -> "Snapshots":
+        """The snapshots of the modes in a mask."""
+        other = replace(self, values=self.values[:, torch.from_numpy(chosen)])
+        other.__dict__.update(noise=self.noise[:, chosen][..., chosen])
+        return other
+
     def with_columns(self, keys: Sequence[Key], mixing: np.ndarray) -> "Snapshots":
         """Other columns of the same parts."""
         other = replace(self, keys=list(keys), mixing=mixing)
         other.__dict__.update(noise=self.noise, power=self.power)
         return other
+
+
+def modes_within(entries: int, points: int) -> int:
+    """How many of the strongest modes to keep, for a part to have about so many entries."""
+    return max(entries // points, _LEAST_MODES)
 
 
 def _source(observation: Observation, function: Monomial) -> tuple[np.ndarray, float]:
@@ -119,13 +137,17 @@ def _source(observation: Observation, function: Monomial) -> tuple[np.ndarray, f
     return observation.link(function).numpy(), 0.0
 
 
-def _project(tests: np.ndarray, values: np.ndarray, centre: float, into: Tensor) -> None:
-    """Apply test functions in time, a few lines of space at a time."""
-    matrix, line = torch.from_numpy(np.ascontiguousarray(tests)), prod(values.shape[2:])
+def _project(
+    tests: Sequence[np.ndarray], values: np.ndarray, centre: float, into: Sequence[Tensor]
+) -> None:
+    """Apply sets of test functions in time, a few lines of space at a time."""
+    matrix, line = torch.from_numpy(np.concatenate(tests)), prod(values.shape[2:])
     step = max(1, _BLOCK_SAMPLES // (len(values) * line))
     for start in range(0, values.shape[1], step):
         block = np.subtract(values[:, start : start + step], centre, dtype=float, order="C")
-        into[:, start * line : (start + step) * line] = matrix @ torch.from_numpy(block).flatten(1)
+        images = (matrix @ torch.from_numpy(block).flatten(1)).chunk(len(tests))
+        for target, image in zip(into, images, strict=True):
+            target[:, start * line : (start + step) * line] = image
 
 
 def _principal(
@@ -158,7 +180,7 @@ def _principal(
     # Marchenko and Pastur's bound on how far noise alone stands out among few points.
     chance = max(_ABOVE_NOISE, (1 + np.sqrt(np.diff(edges).max() / len(points))) ** 2 - 1)
     kept = [mode for mode in found if mode[0] > max(least, chance * mode[1])] or found[:1]
-    kept = kept[: int(np.clip(_MOST_ENTRIES // valid.size, _LEAST_MODES, _MOST_MODES))]
+    kept = kept[:_MOST_MODES]
     modes = np.zeros((len(kept), len(time)))
     for mode, (signal, noise, part, vector) in zip(modes, kept, strict=True):
         mode[part] = vector * (np.sqrt(signal / (signal + noise)) if signal > 0 else 1)

@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 from scipy.special import stdtrit
 
 from ..dec.sites import Sites
+from ..inet.local import REPLICATES
 from ..inet.medium import Level, Medium
 from ..inet.nodes import Nodes
 
@@ -23,7 +24,9 @@ _LEAST_EXCESS = 2.0
 _MIXTURE_DRIFT = 0.1
 _ECHO = 1 / 3
 _MOST_PEAKS = 400
-_VARIANCE_DEGREES, _LEAST_TESTS = 50, 2000
+_LEAST_TESTS = 2000
+_VARIANCE_DEGREES = 1.25 * REPLICATES
+"""At the edge of a map, a standard error rests on little more than its own draws."""
 
 Evidence = Literal["coefficient", "residual"]
 
@@ -122,6 +125,7 @@ def _flaw(
     nodes: Nodes, inside: np.ndarray, heights: np.ndarray, ratios: np.ndarray, peak: _Peak
 ) -> Flaw:
     weights = heights[inside]
+    ratios = 1 + peak.departure if peak.evidence == "coefficient" else ratios
     position = weights @ nodes.positions[inside] / weights.sum()
     ratio = float(np.median(ratios[inside][weights >= np.median(weights)]))
     return Flaw(

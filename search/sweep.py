@@ -1,6 +1,6 @@
-"""The scale at which a medium's coefficient is best defined, by the error on held-out instants.
+"""The scale at which a medium's coefficient is best defined, by the error on held-out data.
 
-Each candidate maps the coefficient from the other instants. All maps are then tested on the same
+Each candidate maps the coefficient from the rest of the data. All maps are then tested on the same
 rows, so a wide neighbourhood gains nothing by filtering the test's noise.
 """
 
@@ -14,16 +14,16 @@ import torch
 from ..inet.algebra import linear_combination
 from ..inet.local import LocalDesign, scale_at, spreads_on
 from ..inet.medium import Medium
-from ..inet.noise import sample_lines
 from ..inet.record import InTime
 from ..inet.scale import Scale
-from ..inet.snapshots import Snapshots
+from ..inet.snapshots import Snapshots, modes_within
 from .survey import Survey
 
 Varied = Literal["length", "duration", "degree"]
 
 _TEST_SHARE = 0.3
-_DURATIONS = (0.35, 0.6, 1.7, 2.8)
+_ENTRIES = 1_000_000
+_DURATIONS = (0.35, 0.6, 1.6, 2.5)
 _DEGREES = (2, 4, 6, 8)
 _POOLINGS = 0.6 * 1.5 ** np.arange(11)
 
@@ -42,94 +42,79 @@ class Trial(NamedTuple):
 
 
 def sweep(survey: Survey) -> list[Trial]:
-    """Lengths first; then, at the best length, durations and degrees. Empty for scant data."""
-    if not (parts := _split(survey)):
-        return []
-    train, test, others, duration = parts
-    like, used = survey.record.like, survey.overall.design.used
-    judge = Medium(LocalDesign(test, survey.overall.design.nodes, used), 1)
-    widest = Medium(LocalDesign.of(train, survey.scale), 1)
-    spreads = [] if survey.fixed else [s for s in spreads_on(train, like) if s < survey.spread]
-    candidates = [
-        (Medium(LocalDesign.of(train, scale_at(train, like, s)), 1), 0.0) for s in spreads
-    ]
-    widths = [0.0, *_POOLINGS[widest.design.nodes.reach / 4 >= _POOLINGS].tolist()]
-    candidates += [(widest, width) for width in widths]
+    """Lengths first; then, at the best length, degrees and durations. Empty for scant data.
 
-    errors = [_errors(judge, *candidate) for candidate in candidates]
-    common = np.isfinite(errors).all(axis=0) & survey.overall.informed
+    Every third mode is held out, so that the test sees the same pulse as the map. Modes belong to
+    one duration, so durations are tested on blocks of instants instead.
+    """
+    record, sides, design = survey.record, survey.sides, survey.overall.design
+    if sides.modes < 2:
+        return []
+    order = np.arange(sides.modes)
+    kept, held = order < modes_within(_ENTRIES, sides.valid.size), order % 3 == 1
+    train, test = sides.of_modes(kept & ~held), sides.of_modes(kept & held)
+    judge = Medium(replace(design, snapshots=test), 1)
+    duration = (
+        record.duration.window * record.data.lines[0].step if isinstance(record, InTime) else 0.0
+    )
+
+    def tried(medium: Medium, widths: list[float]) -> Iterator[tuple[Trial, np.ndarray]]:
+        for width in widths:
+            trial = Trial("length", _length(medium, width), duration, _degree(medium), 0.0)
+            yield trial, _errors(judge, medium, width)
+
+    spreads = [s for s in spreads_on(train, record.like) if s < survey.spread and not survey.fixed]
+    scales = [scale_at(train, record.like, spread) for spread in spreads] + [survey.scale]
+    widths = [0.0, *_POOLINGS[design.nodes.reach / 4 >= _POOLINGS].tolist()]
+    lengths = [
+        pair for s in scales[:-1] for pair in tried(Medium(LocalDesign.of(train, s), 1), [0.0])
+    ]
+    lengths += tried(Medium(replace(design, snapshots=train), 1), widths)
+    common = np.isfinite([errors for _, errors in lengths]).all(axis=0) & survey.overall.informed
     if not common.any():
         return []
-    signal = max(judge.signal[common].sum(), 1e-300)
-    trials = [
-        Trial(
-            "length",
-            _length(medium, width),
-            duration,
-            _degree(medium),
-            error[common].sum() / signal,
-        )
-        for (medium, width), error in zip(candidates, errors, strict=True)
-    ]
-    best = min(trials, key=lambda trial: trial.error)
-    chosen, width = candidates[trials.index(best)]
-    nodes = chosen.design.nodes
 
-    def trial(varied: Varied, design: LocalDesign, **changes: float) -> Trial:
-        error = _errors(judge, Medium(design, 1), width)
-        error = np.where(np.isfinite(error), error, errors[trials.index(best)])
-        return best._replace(varied=varied, error=error[common].sum() / signal, **changes)
+    def share(errors: np.ndarray, of: Medium) -> float:
+        known = common & np.isfinite(errors)
+        return float(errors[known].sum() / max(of.signal[known].sum(), 1e-300))
 
-    trials += [best._replace(varied="duration")] * bool(duration) + [best._replace(varied="degree")]
-    for other, snapshots in others:
+    trials = [trial._replace(error=share(errors, judge)) for trial, errors in lengths]
+    index = int(np.argmin([trial.error for trial in trials]))
+    best, scale = trials[index], scales[min(index, len(spreads))]
+    width = widths[max(index - len(spreads), 0)]
+
+    def error(snapshots: Snapshots, scale: Scale, judge: Medium) -> float:
+        return share(_errors(judge, Medium(LocalDesign.of(snapshots, scale), 1), width), judge)
+
+    trials.append(best._replace(varied="degree"))
+    for degree in (q for q in _DEGREES if q < best.degree):
+        lower = tuple(replace(shape, degree=degree) for shape in scale)
         trials.append(
-            trial("duration", LocalDesign(snapshots, nodes, chosen.design.used), duration=other)
+            best._replace(varied="degree", degree=degree, error=error(train, lower, judge))
         )
-    for degree in _DEGREES:
-        if degree < best.degree:
-            scale: Scale = tuple(replace(shape, degree=degree) for shape in nodes.scale)
-            trials.append(trial("degree", LocalDesign.of(train, scale), degree=degree))
+    if not isinstance(record, InTime) or not (parts := _in_blocks(record)):
+        return trials
+    rest = zip(survey.columns[1:], survey.coefficients[1:].tolist(), strict=True)
+    columns, own = [survey.columns[0], linear_combination(rest)], record.duration
+    judge = Medium(replace(design, snapshots=parts[1].snapshots(columns)), 1)
+    for window in sorted({own.window, *(int(own.window * factor) | 1 for factor in _DURATIONS)}):
+        other = replace(parts[0], duration=replace(own, window=window))
+        if window >= min(own.window, 5) and other.rows:
+            left, length = (
+                error(other.snapshots(columns), scale, judge),
+                duration * window / own.window,
+            )
+            trials.append(best._replace(varied="duration", duration=length, error=left))
     return trials
 
 
-def _split(
-    survey: Survey,
-) -> tuple[Snapshots, Snapshots, Iterator[tuple[float, Snapshots]], float] | None:
-    """Snapshots to train on and to test on, those of other durations, and their own duration."""
-    record, sides = survey.record, survey.sides
-    if not isinstance(record, InTime):
-        train, test = (replace(sides, values=half) for half in sides.values.split(1, dim=1))
-        return train, test, iter(()), 0.0
-    rest = zip(survey.columns[1:], survey.coefficients[1:].tolist(), strict=True)
-    columns, step = [survey.columns[0], linear_combination(rest)], record.data.lines[0].step
-    changes = np.square(
-        np.gradient(np.nan_to_num(sample_lines(record.data.fields[0].values, 0, 200_000)), axis=0)
-    )
-    # A decay's tail is silence, so blocks are cut half by time and half by activity.
-    progress = np.cumsum(changes.sum(axis=1) / max(changes.sum(), 1e-300) + 1 / len(changes)) / 2
-    for cycles in (3, 2, 1):
-        held = abs(progress * cycles % 1 - 0.5) < _TEST_SHARE / 2
-        training, testing = replace(record, allowed=~held), replace(record, allowed=held)
-        if training.rows and testing.rows and len(testing.rows) >= 3 * cycles - 2:
-            break
-    else:
-        return None
-
-    def others() -> Iterator[tuple[float, Snapshots]]:
-        own = record.duration
-        for window in sorted(
-            {int(own.window * factor) | 1 for factor in _DURATIONS} - {own.window}
-        ):
-            other = replace(training, duration=replace(own, window=window))
-            if window >= min(own.window, 5) and other.rows:
-                yield window * step, other.snapshots(columns)
-
-    return (
-        training.snapshots(columns),
-        testing.snapshots(columns),
-        others(),
-        record.duration.window * step,
-    )
+def _in_blocks(record: InTime) -> tuple[InTime, InTime] | None:
+    """The record's instants to train on and to test on, in as short blocks as hold some rows."""
+    count = len(record.data.axes[0])
+    cycles = max(int(_TEST_SHARE * count / (1.5 * record.duration.width)), 1)
+    held = abs((np.arange(count) + 0.5) / count * cycles % 1 - 0.5) < _TEST_SHARE / 2
+    training, testing = (replace(record, allowed=part, entries=_ENTRIES) for part in (~held, held))
+    return (training, testing) if training.rows and testing.rows else None
 
 
 def _errors(judge: Medium, medium: Medium, width: float) -> np.ndarray:

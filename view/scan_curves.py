@@ -10,9 +10,8 @@ def sweep_figure(table: pd.DataFrame) -> Figure:
     groups, units = list(table.groupby("varied", sort=False)), table.attrs["units"]
     page = Figure((3.3 * len(groups) + 0.6, 3.0), layout="constrained")
     row = page.subplots(1, len(groups), sharey=True, squeeze=False)[0]
-    least = table["error"].min()
     # The noise is common to all, and would flatten every curve.
-    extra = 100 * (table["error"] - least)
+    extra = 100 * (table["error"] - table.groupby("varied")["error"].transform("min"))
     floor = max(extra[extra > 0].min() if extra.any() else 1, 1e-4 * extra.max())
     for axes, (name, rows) in zip(row, groups, strict=True):
         settings, heights = rows[name], extra[rows.index]
@@ -25,7 +24,11 @@ def sweep_figure(table: pd.DataFrame) -> Figure:
         spelled = (
             EngFormatter(unit, 1) if unit in ("m", "s") else lambda x, u=unit: f"{x:.3g} {u or ''}"
         )
-        axes.set_title(f"chosen: {spelled(settings[best])}", fontsize=10, parse_math=False)
+        axes.set_title(
+            f"chosen: {spelled(settings[best]).strip()}, leaving {100 * rows['error'].min():.2g}%",
+            fontsize=10,
+            parse_math=False,
+        )
         axes.set_xlabel("polynomial degree" if name == "degree" else f"neighbourhood {name}")
         if name == "degree":
             axes.set_xticks(settings)
@@ -39,7 +42,7 @@ def sweep_figure(table: pd.DataFrame) -> Figure:
         axes.grid(alpha=0.25)
     row[0].set_yscale("symlog", linthresh=floor, linscale=0.5)
     row[0].set_ylim(-0.4 * floor, None)
-    row[0].set_ylabel(f"held-out error above the best, %\n(the best leaves {100 * least:.2g}%)")
+    row[0].set_ylabel("held-out error above the best (%)")
     return page
 
 

@@ -12,6 +12,7 @@ from ..inet.band import InBand, in_band
 from ..inet.fit import Fit
 from ..inet.functions import is_affine, spell_sum
 from ..inet.scale import Choices
+from ..inet.sensors import FewSensors, has_few_sensors
 from ..inet.terms import Column, linear_term, time_order, written_out
 from ..search.media import (
     is_in_space,
@@ -33,6 +34,7 @@ from .materials import with_tensor
 from .nets import GivenLaw
 from .result import Result
 from .running import Progress, Scored
+from .sensors import on_sensors
 
 Attempt = Callable[[Measurement, Choices], Scored]
 
@@ -101,6 +103,12 @@ class Scan:
                 raise InputError("a band needs a record in time")
             choices = in_band(choices, data, parse_band(self.band, data.lines[0]))
         result, penalty = attempt(part, choices)
+        if (
+            choices == Choices()
+            and has_few_sensors(data)
+            and (other := on_sensors(result, part, attempt if given else None, self._plainest))
+        ):
+            result, choices = other, FewSensors()
         masked = self._sources(result, part, choices, given)
         if masked:
             part = without(part, np.any([source.points for source in masked], axis=0))
