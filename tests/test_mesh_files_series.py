@@ -105,11 +105,15 @@ def test_an_index_that_lists_only_some_steps(tmp_path):
     index = pvd(tmp_path / "u.pvd", [(0, "u_0.vtu"), (1, "u_1.vtu")])
     with pytest.raises(InputError, match=r"no index lists u_2\.vtu and 1 other file"):
         read_mesh(tmp_path)
-    assert read_mesh(index).notes == ("left out u_2.vtu and 1 other file, which no index lists",)
+    assert read_mesh(index).notes == (
+        "left out u_2.vtu and 1 other file, which the index does not list",
+    )
     assert_times(read_mesh(tmp_path / "u_*.vtu"), [0, 1, 2, 3])
 
 
-@pytest.mark.parametrize(("index", "other"), [("a.xdmf", "a.h5"), ("a.pvd", "a/a_0.vtu")])
+@pytest.mark.parametrize(
+    ("index", "other"), [("a.xdmf", "a.h5"), ("a.pvd", "a/u.vtu"), ("a.pvd", "a/a_0.vtu")]
+)
 def test_writing_replaces_only_its_own_files(tmp_path, index, other):
     (tmp_path / other).parent.mkdir(exist_ok=True)
     (tmp_path / other).write_text("the solver's")

@@ -49,7 +49,7 @@ def unread(files: list[Path], folder: Path | None, suffixes: Collection[str]) ->
             f"not list, or {starred(steps[0])} to read all of these"
         )
     if steps:
-        return [f"left out {_some(steps)}, which no index lists"]
+        return [f"left out {_some(steps)}, which the index does not list"]
     others = [file for file in others if folder and file.parent == Path(abspath(folder))]
     return [f"left out {_some(others)} in the folder"] if others else []
 

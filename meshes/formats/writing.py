@@ -1,7 +1,6 @@
 """A mesh and its fields as files that ParaView opens."""
 
 import os
-import re
 from base64 import b64encode
 from collections.abc import Iterator
 from dataclasses import replace
@@ -142,14 +141,12 @@ def _vtu(_: Path, piece: Piece) -> Element:
 
 
 def _pvd(path: Path, piece: Piece) -> Element:
-    earlier, step_name = _earlier_files(path), re.compile(rf"{re.escape(path.stem)}_\d+\.vtu")
-
-    def steps_in(folder: Path) -> set[Path]:
-        return {file for file in folder.glob("*.vtu") if step_name.fullmatch(file.name)}
-
-    folder = next(f for f in _beside(path, "") if not f.is_file() and steps_in(f) <= earlier)
+    earlier = _earlier_files(path)
+    # Among another series the steps would leave a folder that cannot be read as one.
+    free = (f for f in _beside(path, "") if not f.is_file() and set(f.glob("*.vt?")) <= earlier)
+    folder = next(free)
     folder.mkdir(exist_ok=True)
-    stale = steps_in(folder)
+    stale = set(folder.glob("*.vt?"))
     root = _index("VTKFile", type="Collection", version="1.0")
     listing = _add(root, "Collection")
     for step, frame in enumerate(_frames(piece)):
