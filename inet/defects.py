@@ -1,5 +1,6 @@
 """Samples that hold a number but no measurement: dead or noisy points, silence, saturation."""
 
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,9 @@ from .noise import sample_lines
 
 _BLOCK_SAMPLES = 500_000
 _LEAST_LENGTH = 24
+_LEAST_FOR_NOISE = 64
+"""In a shorter line, chance correlates noise as much as a signal."""
+_SMOOTHING = 9
 _LOUDER = 4.0
 _NEGLIGIBLE, _ABRUPT, _ABRUPT_IF_THIN = 1e-6, 0.01, 0.3
 """Shares of the typical power, beside a silence. A thin one may just be a standing wave's node."""
@@ -76,7 +80,7 @@ def dead_points(values: np.ndarray, traces: Activity, data: Measurement) -> np.n
         power = _median_by(traces.variance[beside[live]], labels[flat][owner[live]], labels.max())
         return (power > _ABRUPT * traces.variance.mean())[labels]
     shaped = Activity(*(part.reshape(data.shape[1:]) for part in traces))
-    dead = _silent(shaped, len(values) >= _LEAST_LENGTH and _is_smooth_in_space(values))
+    dead = _silent(shaped, len(values) >= _LEAST_FOR_NOISE and _is_smooth_in_space(values))
     if (lone := dead & ~shaped.flat & np.logical_not(ndimage.grey_opening(dead, 2))).any():
         # At a node of the field the neighbours move, but against each other.
         places = np.argwhere(lone)
@@ -110,7 +114,7 @@ def silent_instants(values: np.ndarray, data: Measurement) -> np.ndarray:
     if not data.space:
         return _held(values) | _before_onset(values)
     frames = activity_of(values.reshape(len(values), -1).T)
-    return _silent(frames, data.sites is None and data.shape[-1] >= _LEAST_LENGTH)
+    return _silent(frames, data.sites is None and prod(data.shape[1:]) >= _LEAST_FOR_NOISE)
 
 
 def clipped(values: np.ndarray) -> np.ndarray | None:
@@ -207,12 +211,12 @@ def _held(series: np.ndarray) -> np.ndarray:
 
 def _before_onset(series: np.ndarray) -> np.ndarray:
     """The wait for a trigger or a release: long, and left far faster than a law would leave it."""
-    start = series[: max(int(_LONG_SILENCE * len(series)), _LEAST_LENGTH)]
-    if len(start) > len(series) / 3 or np.isnan(start).mean() > 0.5:
+    count = max(int(_LONG_SILENCE * len(series)), _LEAST_LENGTH)
+    if count > len(series) / 3 or np.isnan(start := series[:count]).mean() > 0.5:
         return np.zeros(len(series), bool)
-    away, scatter = abs(series - np.nanmedian(start)), np.nanstd(start)
-    if scatter > 2 * np.nanstd(np.diff(start)):
+    scatter, offsets = np.nanstd(start), np.nan_to_num(series - np.nanmedian(start))
+    away = abs(np.convolve(offsets, np.ones(_SMOOTHING) / _SMOOTHING)[: len(series)])
+    if scatter > 2 * np.nanstd(np.diff(start)) or away.max() < 10 * scatter:
         return np.zeros(len(series), bool)
-    far = int(np.argmax(away > max(np.nanmax(away) / 2, 5 * scatter)))
-    onset = int(np.argmax(away > 5 * scatter))
-    return np.arange(len(series)) < (onset if onset >= max(len(start), 8 * (far - onset)) else 0)
+    onset, far = int(np.argmax(away > 2 * scatter)), int(np.argmax(away > away.max() / 2))
+    return np.arange(len(series)) < (onset if onset >= max(count, 8 * (far - onset)) else 0)

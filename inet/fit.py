@@ -33,6 +33,7 @@ MOST_UNEXPLAINED = 0.2
 MOST_DISCRETISATION = 1e-3
 QUIET = 1e-3
 """Above this share of noise, the bias of well-sampled rows is lost in the error bars."""
+_FEW_ROWS = 12
 _RUNAWAY = 10.0
 _ROUNDING = 1e-20
 _NOISE_SLACK = 0.1
@@ -44,7 +45,8 @@ _EVIDENCE = 7
 class Fit:
     """A design with its estimate. `coefficients` and `covariance` refer to `columns`.
 
-    `aliasing` says why the sampling cannot support the fit, if it cannot.
+    `aliasing` says why the sampling cannot support the fit, if it cannot. The notes in `set_aside`
+    say what part of the data it ignores.
     """
 
     columns: Sequence[Column]
@@ -52,6 +54,7 @@ class Fit:
     estimate: Estimate
     limit: Limit
     aliasing: str = ""
+    set_aside: tuple[str, ...] = ()
 
     @property
     def coefficients(self) -> np.ndarray:
@@ -127,6 +130,7 @@ class Fit:
         if self.aliasing or signal <= max(2 * doubt, 5 * noise_doubt(self.design) * (1 - signal)):
             return False
         size = sum(any(term.function for term in column) for column in self.columns)
+        size = max(size, min(len(self.columns), 2))
         spare = self.design.reading.independent - len(self.columns) + 1
         evidence = -spare * np.log(max(self.share, MODEL_FLOOR)) / size
         most = MOST_UNEXPLAINED * signal
@@ -135,7 +139,7 @@ class Fit:
         return (
             excess < most + doubt / 2
             and max(excess, 0) + doubt < 2.5 * most
-            and left - expected < 2.5 * most + 2 * expected
+            and left - expected < (1.5 if spare < _FEW_ROWS else 2.5) * most + 2 * expected
             and evidence > _EVIDENCE
         )
 

@@ -17,7 +17,7 @@ from .observation import Observation
 from .profile import profile_of, recalibrated
 from .repair import repaired
 from .sampling import SAMPLE_SIZE, sample_of
-from .scale import Choices, Scale, Scheme, by_axis, spread_for, strides_for
+from .scale import FEW_SENSORS, Choices, Scale, Scheme, by_axis, spread_for, strides_for
 from .start import unresolved_steps, without_first
 
 MIN_SAMPLES = 5
@@ -132,7 +132,10 @@ class Problem:
         if not free or self.data.axes[0].reach < MIN_TOTAL or self.data.network:
             return None
         # A series has no pattern, but its baseline may drift.
-        other = self.with_choices(replace(self.choices, changes_only=1 if self.data.space else 2))
+        lift = 1 if self.data.space else 2
+        # A polynomial through all of a few sensors would amplify their errors of gain.
+        few = any(axis.reach < FEW_SENSORS for axis in self.data.lines[1:])
+        other = self.with_choices(replace(self.choices, changes_only=lift, distrusting=few))
         other.narrowest = self
         return other
 

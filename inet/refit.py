@@ -1,6 +1,6 @@
 """The last step of a fit: all of the data, the most precise scale, and systematic errors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -26,6 +26,7 @@ _LEGIBLE = 0.3
 _WORTH_MOVING = 0.1
 """A smaller gain in log variance is within the scatter of its estimate."""
 _COARSE_MESH = 16
+_SHARED = 0.2
 
 
 def with_scheme(problem: Problem, columns: Sequence[Column]) -> Problem:
@@ -37,15 +38,44 @@ def fit_law(problem: Problem, columns: Sequence[Column]) -> Fit:
     problem = with_scheme(problem, columns)
     attempts = ((each, fit_at(each.first_reading(), columns)) for each in problem.widenings())
     first = next(attempts)
-    return finish(
-        *(first if first[1].explains else next((a for a in attempts if a[1].explains), first))
-    )
+    chosen = first if first[1].explains else next((a for a in attempts if a[1].explains), first)
+    constant = any(not term.function for column in columns for term in column)
+    if chosen[1].limit == "model" and not constant:
+        others = [problem.without_static_pattern(), without_shared_drift(problem, first[1])]
+        for other in filter(None, others):
+            fit = fit_at(other.first_reading(), columns)
+            if fit.explains and (fit.limit != "model" or not chosen[1].explains):
+                return finish(other, fit)
+    return finish(*chosen)
+
+
+def without_shared_drift(problem: Problem, fit: Fit) -> Problem | None:
+    """The problem without what all points do together, if that is much of what a fit leaves."""
+    reading = fit.design.reading
+    left = fit.design.residual(fit.estimate.coefficients).view(reading.shape[0], -1)
+    across = reading.independent / reading.independent_by_axis[0]
+    shared = float(left.mean(1).square().mean() / (left.square().mean() + 1e-300))
+    return problem.without_common_drift() if shared > max(_SHARED, 3 / across) else None
 
 
 def finish(problem: Problem, first: Fit) -> Fit:
     """Repeat a fit from the first reading on all of the data, at the scale that suits it best."""
     fit, shifts = _on_all(problem, first), scheme_shifts(problem, first)
-    return replace(fit.with_shifts(shifts) if shifts else fit, aliasing=aliasing(first))
+    fit, notes = fit.with_shifts(shifts) if shifts else fit, tuple(_set_aside(problem, fit))
+    return replace(fit, aliasing=aliasing(first), set_aside=notes)
+
+
+def _set_aside(problem: Problem, fit: Fit) -> Iterator[str]:
+    if problem.starts_abruptly and not problem.choices.scheme and problem.choices.degree is None:
+        yield "the first steps change faster than the sampling resolves, and were left out"
+    if fit.limit != "model" or not (whole := problem.narrowest):
+        return
+    if any(profile.noise.common for profile in problem.whole.profiles.values()):
+        yield "what all points do together, such as a drift or a forcing, was set aside"
+    elif problem.choices.changes_only > whole.choices.changes_only and not problem.data.space:
+        yield "a steady drift of the baseline was set aside"
+    elif problem.choices.changes_only > whole.choices.changes_only:
+        yield "a pattern constant in time, such as an offset or a steady source, was set aside"
 
 
 def _on_all(problem: Problem, first: Fit) -> Fit:

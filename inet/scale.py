@@ -14,6 +14,7 @@ from ..dec.sites import Mass, Sites
 FormName = Literal["differential", "integral", "integro-differential"]
 
 DEGREE = 12
+FEW_SENSORS = 12
 _SPREAD_TIMES_WAVENUMBER = 0.65
 """Weights this wide keep 80% of a typical wave's amplitude, and part of its harmonics."""
 _LARGEST_SHARE = 0.3
@@ -51,6 +52,7 @@ class Choices:
 
     The integro-differential form is integral in space and differential in time. With
     `changes_only` 1, rows are blind to whatever stays constant in time; with 2, to a steady drift.
+    `distrusting` the few sensors on a short axis, rows average over all of them.
     """
 
     form: FormName = "integral"
@@ -58,6 +60,7 @@ class Choices:
     degree: int | None = None
     scheme: Scheme | None = None
     changes_only: int = 0
+    distrusting: bool = False
 
     def check(self, axes: Sequence[Axis | Sites]) -> None:
         """Refuse choices that contradict each other or the data."""
@@ -98,6 +101,10 @@ class Choices:
         order += lift
         power = max(order + 2, 4 if axis.name == "t" and not alone else 6)
         window, step = self.window_on(axis), self.scheme.implicitness if self.scheme else None
+        if self.distrusting and window is None and axis.name != "t" and axis.reach < FEW_SENSORS:
+            widest = axis.reach - (order + 1 + axis.staggered) // 2 * 2
+            degree = min(max(axis.reach // 2, order), widest + 1)
+            return Neighbourhood(widest, order, power, degree, None, 0, axis.staggered)
         if self.scheme and axis.name != "t":
             step = None
         if window is None:

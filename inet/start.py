@@ -25,7 +25,8 @@ def unresolved_steps(values: np.ndarray, data: Measurement, noise: Noise) -> int
     # The start of a wave can slow down as fast, but it does not stay slow.
     if rates[steps // 2 :].mean() > _FADED * rates[0]:
         return 0
-    falls = (rates[1:] < _RESOLVED * least[:-1]) & (powers > doubts + floor / 5)[:-1]
+    later = np.maximum(rates[1:-1], rates[2:])
+    falls = (later < _RESOLVED * least[:-2]) & (powers > doubts + floor / 5)[:-2]
     falls = falls[: steps // 2]
     return int(np.argmin(np.r_[falls, False]))
 

@@ -20,6 +20,7 @@ _MOSTLY_NOISE = 0.9
 def advice_on_entries(entries: Sequence[Entry]) -> Iterator[str]:
     winner, rivals = entries[0], [entry for entry in entries if entry.standing == "rival"]
     yield from dict.fromkeys(_what_would_decide(winner, rival) for rival in rivals)
+    yield from winner.fit.set_aside
     yield from advice_on_sampling(winner.fit.design.reading.observation, winner.fit)
     yield from _held_out(winner.fit)
 
@@ -51,6 +52,7 @@ def advice_on_fit(fit: Fit) -> Iterator[str]:
     if fit.aliasing:
         yield fit.aliasing
         return
+    yield from fit.set_aside
     yield from advice_on_sampling(fit.design.reading.observation, fit)
     if not fit.explains and fit.noise_share > 0.5:
         yield "at this neighbourhood noise drowns the leading term, so the law cannot be tested"

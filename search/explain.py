@@ -1,6 +1,6 @@
 """From a field to a verdict: lowest order first, and wider neighbourhoods if nothing fits."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import compress, islice
 
@@ -8,9 +8,10 @@ import numpy as np
 
 from ..dec import Measurement
 from ..inet.aliasing import too_coarse
+from ..inet.fit import rough_fit
 from ..inet.net import TIME
 from ..inet.problem import Problem
-from ..inet.refit import finish
+from ..inet.refit import finish, without_shared_drift
 from ..inet.schemes import as_solver_output
 from ..inet.terms import linear_term
 from .advice import advice_on_entries, advice_on_sampling
@@ -29,7 +30,6 @@ _HOPELESS = 0.7
 _SECOND_ORDER_ALLOWANCE = 1.8
 """One more term: what turns diffusion into the telegraph equation."""
 _WORTH_WIDENING = 0.5
-_SHARED = 0.2
 _FOURTH_ORDER_SAMPLES = 11
 _NUMERICAL = {(2, 1), (4, 0), (0, 2)}
 """Orders in space and time of the terms that a solver's errors look like."""
@@ -61,7 +61,7 @@ def explain(problem: Problem, field: str, progress: Callable[[str], None]) -> Ra
         winner, *followers = best.entries
         winner = winner._replace(fit=finish(chosen, winner.fit))
         if winner.fit.explains:
-            entries, notes = [winner, *followers], [*notes, *_left_out(problem, chosen, winner)]
+            entries = [winner, *followers]
             return Ranking(entries, [*notes, *best.notes, *advice_on_entries(entries)])
         if winner.fit.aliasing:
             return Ranking((), [*notes, winner.fit.aliasing])
@@ -71,36 +71,13 @@ def explain(problem: Problem, field: str, progress: Callable[[str], None]) -> Ra
     return Ranking((), [*notes, nothing, *advice_on_sampling(problem.whole, None)])
 
 
-def _left_out(problem: Problem, chosen: Problem, winner: Entry) -> Iterator[str]:
-    field = winner.vocabulary.field
-    if chosen.starts_abruptly and not chosen.choices.scheme:
-        yield f"{field} relaxes faster at first than the time steps resolve, so those were left out"
-    if winner.fit.limit != "model":
-        return
-    if chosen.whole.profiles[field].noise.common:
-        yield f"what all points of {field} do together, such as a drift or a forcing, was set aside"
-    elif chosen.choices.changes_only > problem.choices.changes_only and not problem.data.space:
-        yield f"a steady drift of {field} was set aside"
-    elif chosen.choices.changes_only > problem.choices.changes_only:
-        yield (
-            f"a pattern in {field} that stays constant in time, "
-            "such as an offset or a steady source, was set aside"
-        )
-
-
 def _without_drift(problem: Problem, field: str, best: Ranking) -> Problem | None:
-    """The problem without what all points share, if that may be what is left unexplained."""
     if not problem.data.space:
         return None
-    reading = problem.first_reading()
     if best.entries:
-        fit = best.entries[0].fit
-        left = fit.design.residual(fit.estimate.coefficients).view(fit.design.reading.shape[0], -1)
-    else:
-        left = reading.rows([linear_term(field, "t")]).view(reading.shape[0], -1)
-    across = reading.independent / reading.independent_by_axis[0]
-    shared = float(left.mean(1).square().mean() / (left.square().mean() + 1e-300))
-    return problem.without_common_drift() if shared > max(_SHARED, 3 / across) else None
+        return without_shared_drift(problem, best.entries[0].fit)
+    rate = rough_fit(problem.first_reading(), [{linear_term(field, "t"): 1.0}])
+    return without_shared_drift(problem, rate)
 
 
 def _as_solver_output(problem: Problem, field: str, best: Ranking) -> Problem | None:
@@ -142,8 +119,13 @@ def _at_any_width(
         complete &= finished
         # Without its baseline, nearly any short curve obeys some nonlinear law.
         usable = ranking.exact and (problem.data.space or _is_linear(ranking.entries[0]))
-        if usable and (not best.exact or ranking.entries[0].penalty < best.entries[0].penalty):
+        simpler = not best.entries or (
+            ranking.entries and ranking.entries[0].penalty < best.entries[0].penalty
+        )
+        if usable and (not best.exact or simpler):
             best, chosen = ranking, moving
+        elif ranking.entries and moving.choices.distrusting and simpler and not best.exact:
+            best, chosen = replace(ranking, doubted=True), moving
     if not best.exact and (apart := _without_drift(problem, field, best)):
         ranking, finished = _at_one_scale(apart, field, progress)
         complete &= finished

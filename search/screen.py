@@ -1,6 +1,7 @@
 """A vocabulary on the data: every path's column, computed once and shared by all nets."""
 
 from collections.abc import Callable, Sequence
+from math import prod
 
 import numpy as np
 
@@ -16,6 +17,8 @@ RIVAL_PENALTY = 1.25
 """A rival may be this much less simple than the winner: a higher derivative, not one more term."""
 _ROWS_PER_PENALTY = 2.8
 """Enough unknowns fit any curve that has few features: a cubic link, for one, any decay."""
+_FEW_PLACES, _PENALTY_AT_FEW_PLACES = 4, 3.0
+"""Read at one place, each derivative in space is just one more series to regress on."""
 
 
 class Screen:
@@ -29,6 +32,8 @@ class Screen:
         form = misfit_form(self.design.gram, self.design.noise_gram, self.allowance)
         self.form, self.floor = form / max(form[0, 0], 1e-300), self.design.floor
         self.most_penalty = min(MAX_PENALTY, max(reading.independent / _ROWS_PER_PENALTY, 2.4))
+        if vocabulary.space and prod(reading.shape[1:]) < _FEW_PLACES:
+            self.most_penalty = min(self.most_penalty, _PENALTY_AT_FEW_PLACES)
         self.complete = True
 
     def search(

@@ -1,6 +1,7 @@
 """Reasons to doubt a law that leaves only noise: enough terms can mimic one that is not listed."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,12 +24,17 @@ _HELD_OUT_EXCESS, _PER_LEVERAGE = 3.0, 10.0
 _LONG_SERIES, _CLEAR = 3, 12.0
 """So many terms of one series must each stand this many errors from zero, to show that it ends."""
 _STEADY = 0.3
-_MANY, _MARGINAL = 4, 6.0
+_MANY, _SLIGHT, _EVIDENT = 4, 5.0, 3.0
 
 
 def scrutinised(problem: Problem, screen: Screen, ranking: Ranking, pilot: Hypothesis) -> Ranking:
     """The ranking; or, if its winner is exact but doubtful, that of approximate laws."""
-    if any(entry.standing == "rival" for entry in ranking.entries):
+    if ranking.exact and not _is_expansion(ranking.entries[0]):
+        ranking = replace(
+            ranking, entries=[_without_slight_terms(ranking.entries[0]), *ranking.entries[1:]]
+        )
+    rivalled = any(entry.standing == "rival" for entry in ranking.entries)
+    if rivalled and len(ranking.entries[0].columns) <= _LONG_SERIES:
         return ranking
     if not ranking.exact or not (
         objection := _objection_to(problem, closest := ranking.entries[0])
@@ -45,6 +51,26 @@ def scrutinised(problem: Problem, screen: Screen, ranking: Ranking, pilot: Hypot
     first = first._replace(fit=first.fit.as_approximate())
     entries = [first, *followers] if first.fit.explains else []
     return Ranking(entries, [objection], doubted=True)
+
+
+def _without_slight_terms(entry: Entry) -> Entry:
+    """Noise inside the links of a rich law biases it by a few errors, which invites more terms."""
+    fit, columns = entry.fit, list(entry.columns)
+    while fit.limit == "noise" and entry.vocabulary.space and len(columns) > _MANY:
+        weakest = 1 + int(_scores(fit).argmin())
+        if fit.design.propagation.linear or _scores(fit)[weakest - 1] > _SLIGHT:
+            break
+        kept = [j for j in range(len(columns)) if j != weakest]
+        fewer = fit_at(fit.design.reading, [fit.columns[j] for j in kept], fit.coefficients[kept])
+        if fewer.limit != "noise":
+            break
+        fit, columns = fewer, [columns[j] for j in kept]
+    return entry._replace(fit=fit, columns=columns)
+
+
+def _scores(fit: Fit) -> np.ndarray:
+    """How many errors each unknown stands from zero."""
+    return abs(fit.coefficients[1:]) / (fit.errors[1:] + 1e-300)
 
 
 def _objection_to(problem: Problem, entry: Entry) -> str | None:
@@ -66,6 +92,8 @@ def _objection_to(problem: Problem, entry: Entry) -> str | None:
         )
     if len(fit.columns) > 3 and not fit.design.propagation.linear and not folds(fit.design):
         return f"the record of {field} has too few features to test a law with so many unknowns"
+    if len(fit.columns) > _MANY + 2 and np.median(_scores(fit)) < _CLEAR:
+        return f"the closest law for {field} has many terms, and most stand little above the noise"
     if _fails_held_out(fit):
         return f"the closest law for {field} does not predict the data that it was not fitted to"
     if axis := varies_along(fit):
@@ -101,11 +129,8 @@ def _is_expansion(entry: Entry) -> bool:
         if branch.function == (Factor(CARRIED),) and in_space % 2 == in_time % 2 == 0:
             member.add(branch.field)
     lengths = Counter(kind for member in series for kind in member)
-    scores = abs(entry.fit.coefficients[1:]) / (entry.fit.errors[1:] + 1e-300)
     in_long = np.array([any(lengths[kind] >= _LONG_SERIES for kind in own) for own in series])
-    return bool(
-        (scores[in_long] < _CLEAR).any() or (len(scores) > _MANY and scores.min() < _MARGINAL)
-    )
+    return bool((_scores(entry.fit)[in_long] < _CLEAR).any())
 
 
 def _is_ill_posed(entry: Entry) -> bool:
@@ -131,8 +156,7 @@ def _mimics_drag(entry: Entry) -> bool:
         return False
     both = fit_at(fit.design.reading, [*fit.columns, {drag: 1.0}])
     index = [cube in column for column in fit.columns].index(True)
-    scores = abs(both.coefficients) / (both.errors + 1e-300)
-    return bool(scores[index] < _MARGINAL / 2 or scores[-1] > _MARGINAL / 2)
+    return bool(_scores(both)[index - 1] < _EVIDENT or _scores(both)[-1] > _EVIDENT)
 
 
 def _rests_on_the_start(problem: Problem, entry: Entry) -> bool:

@@ -13,6 +13,7 @@ LAWLESS = {
     "white": lambda w: w,
     "smoothed": lambda w: gaussian_filter(w, 3),
     "random walk": lambda w: w.cumsum(axis=-1),
+    "integrated walk": lambda w: w.cumsum(axis=-1).cumsum(axis=-1),
     "shuffled frames": lambda w: np.random.default_rng(0).permutation(
         gaussian_filter(w, 3), axis=-1
     ),
