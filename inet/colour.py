@@ -12,7 +12,7 @@ import numpy as np
 from numpy.polynomial import legendre, polynomial
 from scipy import fft, ndimage
 
-from ..dec import Measurement, Stencils
+from ..dec import Field, Measurement, Stencils
 from .noise import Noise
 
 _SAMPLES = 200_000
@@ -27,11 +27,11 @@ _POLES, _REACH = 8, 24
 _COLOURED = 1.7
 
 
-def structured_noise(values: np.ndarray, data: Measurement, white: Noise, spread: float) -> Noise:
+def structured_noise(field: Field, data: Measurement, white: Noise, spread: float) -> Noise:
     """`white`, the estimate that assumes no correlation, unless the data shows some."""
     if data.sites or not data.space or data.lines[0].reach < _LEAST_LENGTH:
         return white
-    box, noise = _box(values, data), white
+    box, noise = _box(field.values, data), white
     for index in reversed(range(box.ndim)):
         if box.shape[index] < _LEAST_LENGTH or not data.lines[index].even:
             continue
@@ -44,7 +44,9 @@ def structured_noise(values: np.ndarray, data: Measurement, white: Noise, spread
         if (_LEAST * spread) ** 2 < _power(bands) < (_MOST * spread) ** 2 and _is_white(
             bands, index
         ):
-            return _coloured(bands, index, noise) if len(data.fields) == 1 else noise
+            return (
+                _coloured(bands, index, noise, field.noise_gain) if len(data.fields) == 1 else noise
+            )
     return noise
 
 
@@ -160,9 +162,10 @@ def _lagged(lines: np.ndarray, lag: int) -> float:
     return 1 - _power(lines[lag:] - lines[:-lag]) / (2 * _power(lines) + 1e-300)
 
 
-def _coloured(bands: np.ndarray, index: int, noise: Noise) -> Noise:
-    axes = range(bands.ndim - 1)
-    kernels = tuple(() if axis == index else _kernel(bands, axis + 1) for axis in axes)
+def _coloured(bands: np.ndarray, index: int, noise: Noise, gain: float) -> Noise:
+    # Filling colours the noise too, and `gain` allows for that.
+    least, axes = _COLOURED * gain**3, range(bands.ndim - 1)
+    kernels = tuple(() if axis == index else _kernel(bands, axis + 1, least) for axis in axes)
     if not any(kernels):
         return noise
     independent = np.isfinite(bands).sum() / 2 / prod(1 + len(k) / 8 for k in kernels)
@@ -172,8 +175,8 @@ def _coloured(bands: np.ndarray, index: int, noise: Noise) -> Noise:
     )
 
 
-def _kernel(bands: np.ndarray, axis: int) -> tuple[float, ...]:
-    """The symmetric filter that colours white noise so, from an autoregression; () if white."""
+def _kernel(bands: np.ndarray, axis: int, least: float) -> tuple[float, ...]:
+    """The symmetric filter that colours white noise so; () if the power varies under `least`."""
     if bands.shape[axis] < _LEAST_LENGTH:
         return ()
     windows = np.lib.stride_tricks.sliding_window_view(bands, _POLES + 1, axis=axis)
@@ -185,7 +188,7 @@ def _kernel(bands: np.ndarray, axis: int) -> tuple[float, ...]:
     gram = (gram + gram[::-1, ::-1]) / np.trace(gram) * (_POLES + 1) / 2 + 1e-6 * np.eye(_POLES + 1)
     predictor = np.linalg.inv(gram)[0]
     power = predictor[0] / abs(np.asarray(fft.rfft(predictor, 1024))) ** 2
-    if np.log(power.max() / power.min()) < np.log(_COLOURED) + 12 * np.sqrt(_POLES / len(windows)):
+    if np.log(power.max() / power.min()) < np.log(least) + 12 * np.sqrt(_POLES / len(windows)):
         return ()
     reach = min(_REACH, bands.shape[axis] // 3)
     half = np.asarray(fft.irfft(np.sqrt(power)))[: reach + 1]

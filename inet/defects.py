@@ -206,7 +206,10 @@ def _held(series: np.ndarray) -> np.ndarray:
     starts = np.flatnonzero(np.r_[True, np.diff(series) != 0])
     lengths = np.diff(starts, append=len(series))
     least = max(_LONG_SILENCE * len(series), _LEAST_LENGTH * np.median(lengths))
-    return np.repeat(lengths >= least, lengths)
+    # A tail that fades to nothing is part of the signal.
+    steps = np.r_[0, np.nan_to_num(abs(np.diff(series[starts]))), 0]
+    sudden = np.maximum(steps[:-1], steps[1:]) > _NEGLIGIBLE * steps.max()
+    return np.repeat((lengths >= least) & sudden, lengths)
 
 
 def _before_onset(series: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from math import comb, prod
 
 import numpy as np
 from scipy import ndimage, sparse
-from scipy.sparse.linalg import cg
+from scipy.sparse.linalg import LinearOperator, cg, splu
 from scipy.spatial import KDTree
 
 from ..dec import Axis
@@ -18,7 +18,7 @@ _AT_THE_NOISE = 1.3
 """Once differences are this near their least, a higher order would only amplify noise."""
 _LEAST_WINDOWS = 30
 _STEADYING = 1e-3
-_MOST_ITERATIONS = 300
+_PLAIN_ITERATIONS, _MOST_ITERATIONS = 50, 200
 _CLOUD_DEGREES = (1, 2, 4, 6)
 
 Penalty = tuple[int, sparse.csr_array]
@@ -51,7 +51,7 @@ def fill(values: np.ndarray, holes: np.ndarray, penalties: Sequence[Penalty]) ->
     if not len(holes):
         return
     values.flat[holes] = _nearest(values).flat[holes]
-    system, side = sparse.csr_array((len(holes),) * 2), np.zeros(len(holes))
+    systems, side = [], np.zeros(len(holes))
     for index, rows in penalties:
         length, after = values.shape[index], prod(values.shape[index + 1 :])
         before, position = np.divmod(holes // after, length)
@@ -63,14 +63,29 @@ def fill(values: np.ndarray, holes: np.ndarray, penalties: Sequence[Penalty]) ->
         usable = np.isfinite(errors[row])
         where = entries.row[usable], row[usable]
         part = sparse.csr_array((entries.data[usable], where), (len(holes), len(errors)))
-        system, side = system + part @ part.T, side - part @ np.nan_to_num(errors)
-    sizes = system.diagonal()
+        systems.append(sparse.csr_array(part @ part.T))
+        side -= part @ np.nan_to_num(errors)
+    if systems:
+        values.flat[holes] += _solved(systems, side)
+
+
+def _solved(systems: Sequence[sparse.csr_array], side: np.ndarray) -> np.ndarray:
+    """The solution for the sum of the matrices."""
+    sizes = np.sum([system.diagonal() for system in systems], axis=0)
     scaling = sparse.diags_array(np.where(sizes > 0, sizes, 1) ** -0.5)
-    unit = abs(scaling @ side).max() or 1.0
-    change = cg(
-        scaling @ system @ scaling, scaling @ side / unit, rtol=1e-8, maxiter=_MOST_ITERATIONS
-    )[0]
-    values.flat[holes] += unit * (scaling @ change)
+    parts = [scaling @ system @ scaling for system in systems]
+    whole, unit = sum(parts[1:], parts[0]), abs(scaling @ side).max() or 1.0
+    side = scaling @ side / unit
+    change, unfinished = cg(whole, side, rtol=1e-8, maxiter=_PLAIN_ITERATIONS)
+    if unfinished:
+        # High differences are stiff. Those of one axis couple only the holes of one line.
+        stiffest = max(parts, key=lambda part: part.trace())
+        lines = splu(
+            sparse.csc_array(stiffest + sparse.diags_array(1 + 1e-13 - stiffest.diagonal()))
+        )
+        helper = LinearOperator(whole.shape, lines.solve)
+        change = cg(whole, side, change, rtol=1e-9, maxiter=_MOST_ITERATIONS, M=helper)[0]
+    return unit * (scaling @ change)
 
 
 def _nearest(values: np.ndarray) -> np.ndarray:

@@ -60,7 +60,7 @@ def _noise_of(field: Field, data: Measurement, spread: float) -> Noise:
     if data.sites:
         noise = estimate_noise_on_mesh(field.values, data, data.sites)
     else:
-        noise = structured_noise(field.values, data, estimate_noise(field.values, data), spread)
+        noise = structured_noise(field, data, estimate_noise(field.values, data), spread)
     if noise.colour:
         return noise
     doubt = float(np.hypot(noise.uncertainty, 0.1 * np.log(field.noise_gain)))

@@ -62,7 +62,7 @@ def finish(problem: Problem, first: Fit) -> Fit:
     """Repeat a fit from the first reading on all of the data, at the scale that suits it best."""
     fit, shifts = _on_all(problem, first), scheme_shifts(problem, first)
     fit, notes = fit.with_shifts(shifts) if shifts else fit, tuple(_set_aside(problem, fit))
-    return replace(fit, aliasing=aliasing(first), set_aside=notes)
+    return replace(fit, aliasing=aliasing(replace(first, limit=fit.limit)), set_aside=notes)
 
 
 def _set_aside(problem: Problem, fit: Fit) -> Iterator[str]:

@@ -175,8 +175,8 @@ def _field_filled(field: Field, wide: np.ndarray, data: Measurement, notes: list
             moving = detrended(values, 2)
             values -= moving
             moving[dead] = np.nan
-            penalties = penalties_for(moving, data.lines)
-            _fill(moving, dead, penalties, data)
+            in_space = penalties_for(moving, data.lines)
+            fill(moving, np.flatnonzero(dead), [each for each in in_space if each[0]])
             values += moving
         gain = _noise_gain(holes, wide, penalties, data) if share > _FEW else 1.0
     values = extended(values, wide) if wide.any() else values
@@ -186,10 +186,12 @@ def _field_filled(field: Field, wide: np.ndarray, data: Measurement, notes: list
 def _fill(
     values: np.ndarray, holes: np.ndarray, penalties: list[Penalty], data: Measurement
 ) -> None:
-    dead = np.asarray(holes.all(axis=0)) & bool(data.sites)
+    dead = np.asarray(holes.all(axis=0)) & bool(data.space)
     fill(values, np.flatnonzero(holes & ~dead), penalties)
     if data.sites and dead.any():
         fill_points(values, dead, data.sites)
+    elif dead.any():
+        fill(values, np.flatnonzero(holes & dead), [each for each in penalties if each[0]])
 
 
 def _noise_gain(

@@ -92,8 +92,8 @@ def _objection_to(problem: Problem, entry: Entry) -> str | None:
         )
     if len(fit.columns) > 3 and not fit.design.propagation.linear and not folds(fit.design):
         return f"the record of {field} has too few features to test a law with so many unknowns"
-    if len(fit.columns) > _MANY + 2 and np.median(_scores(fit)) < _CLEAR:
-        return f"the closest law for {field} has many terms, and most stand little above the noise"
+    if len(fit.columns) > _MANY + 1 and np.sort(_scores(fit))[1] < _CLEAR:
+        return f"the closest law for {field} has many terms, and several are barely above the noise"
     if _fails_held_out(fit):
         return f"the closest law for {field} does not predict the data that it was not fitted to"
     if axis := varies_along(fit):
