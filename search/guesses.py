@@ -83,7 +83,7 @@ def _tried(law: str, plain: str, data: Measurement, most: float) -> Fit | None:
     """The fit of a law, if it leaves under `most` and its `plain` form does far worse."""
     problem = Problem(data, Choices(), [2, 2])
     fit = fit_law(problem, _columns(law, data))
-    if not fit.explains or max(fit.share - fit.noise_share, 0) >= most:
+    if not fit.explains or fit.set_aside or max(fit.share - fit.noise_share, 0) >= most:
         return None
     return fit if fit.share < _FAR_BETTER * fit_law(problem, _columns(plain, data)).share else None
 

@@ -49,7 +49,10 @@ DEFECTS = {
     "dead points": (lambda u: u.where(~some(0.03, POINTS), 0), "recorded no signal"),
     "noisy points": (lambda u: u.where(~some(0.02, POINTS), 3 * white()), "only noise"),
     "spikes": (lambda u: u + 15 * some(0.003), "spikes"),
-    "bursts": (lambda u: u + 15 * np.repeat(some(0.003, (44, 40, 40)), 2, -1) * (T > 3), "spikes"),
+    "bursts": (
+        lambda u: u + 15 * np.repeat(some(0.003, (44, 40, 40)), 2, -1) * (T % 4 > 1),
+        "spikes",
+    ),
     "outline": (lambda u: u.where(~OUTSIDE), "left out"),
     "outline of zeros": (lambda u: u.where(~OUTSIDE, 0), "left out"),
     "outline of noise": (lambda u: u.where(~OUTSIDE, 0.1 * white()), "left out"),
@@ -86,7 +89,7 @@ def test_filled_values_are_those_of_the_clean_field():
     holes = some(0.1) | some(0.02, POINTS)
     (filled,) = repaired(tonti.read(scan().where(~holes))).fields
     errors = filled.values - scan().transpose("t", "x", "y").to_numpy()
-    assert np.quantile(abs(errors[holes.transpose(2, 0, 1)]), 0.95) < 1e-4
+    assert abs(errors[4:-4, 4:-4, 4:-4]).max() < 1e-5
 
 
 @pytest.mark.parametrize("find", [tonti.discover, lambda field: tonti.fit(field, "wave")])
