@@ -66,6 +66,7 @@ def test_the_report_of_a_scan(command, visit, tmp_path):
     assert page.inner_text("#command") == "tonti discover scan.nc --out out"
     assert str(tmp_path) not in alone.read_text("utf-8")
     assert page.get_by_role("img", name="Tonti diagram").is_visible()
+    assert page.get_by_role("img", name="Search graph").is_visible()
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 300)")
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 

@@ -20,12 +20,11 @@ from PIL import Image
 
 from .rulers import Ruler, spread
 from .saving import save_images
-from .subjects import RESIDUAL_COLOURS, UNDETERMINED, Cells, Subject, known
+from .subjects import RESIDUAL_COLOURS, RING, UNDETERMINED, Cells, Subject, known
 from .triangles import Triangles, surface_of
 from .typeset import as_mathtext, shortened
 from .typeset import width as width_of
 
-RING = "#008577"
 _MOST_TRIANGLES = 300_000
 
 

@@ -9,7 +9,6 @@ from PIL import Image
 
 from ..dec import InputError
 
-MOST_FRAMES = 120
 _STILLS, _FILMS = (".png", ".jpg", ".jpeg", ".tif", ".tiff"), (".gif", ".webp")
 _FILM_SIZE, _MILLISECONDS = (900, 900), 70
 

@@ -12,13 +12,12 @@ from matplotlib import colormaps
 from PIL import Image
 
 from . import geometry
-from .figures import RING
 from .geometry import VALUES
 from .lettering import INK, Frame, colour_bar, plain, write
 from .rulers import Ruler, spread
-from .saving import MOST_FRAMES, save_images
+from .saving import save_images
 from .styles import RELIEF, Style, arranged
-from .subjects import OPAQUE_DEPTH, RESIDUAL_COLOURS, UNDETERMINED, Subject
+from .subjects import OPAQUE_DEPTH, RESIDUAL_COLOURS, RING, UNDETERMINED, Subject
 from .typeset import as_mathtext, shortened, width
 
 _WINDOW = [1400, 1050]
@@ -103,7 +102,8 @@ class Scene(pv.Plotter):
 
     def _film(self) -> Iterator[Image.Image]:
         instant, azimuth = self.instant, self.camera.azimuth
-        for index in spread(len(self.clock.points), MOST_FRAMES) if self.clock else ():
+        most = 40 if self.style == "volume" else 120  # a volume is slow to draw
+        for index in spread(len(self.clock.points), most) if self.clock else ():
             self.move(index)
             yield self.picture()
         for turn in range(0, 360, 10) if not self.clock else ():
@@ -147,7 +147,7 @@ class Scene(pv.Plotter):
         ]
         across, up = np.ptp(corners @ self._frame.screen()[0].T, axis=0)
         wide, high = _WINDOW
-        left, right = 160, wide * (0.83 if self.subject.colours else 0.92)
+        left, right = 160, wide * (0.83 if self.subject.colours else 0.95) - 50 * (not flat)
         below, above = 150 if flat else 120, 40 + 45 * len(self.subject.title)
         pixel = max(across / (right - left), up / (high - below - above))
         high = max(2 * round((up / pixel + below + above) / 2), 640)
@@ -176,6 +176,7 @@ class Scene(pv.Plotter):
             turn = np.linspace(0, 2 * np.pi, 60)[:, None]
             radius = max(0.8 * size, 0.03 * subject.rulers[0].span)
             ring = subject.placed(centre + radius * np.c_[np.cos(turn), np.sin(turn)])
+            ring = ring.clip(0, self._frame.box)
             self._put(
                 f"ring {number}",
                 pv.lines_from_points(ring + np.eye(3)[2] / 1000),
@@ -320,9 +321,14 @@ class Scene(pv.Plotter):
             cmap=colormaps[now.colours or "viridis"],  # pyright: ignore[reportArgumentType]
             opacity=255 * now.opacities(),
             opacity_unit_distance=OPAQUE_DEPTH,
+            mapper="gpu",
             name=VALUES,
             show_scalar_bar=False,
             reset_camera=False,
             render=False,
         )
         volume.prop.interpolation_type = "linear"
+        # By default rays take two steps a voxel, which is slow without a graphics card.
+        volume.mapper.SetAutoAdjustSampleDistances(False)
+        volume.mapper.SetLockSampleDistanceToInputSpacing(False)
+        volume.mapper.SetSampleDistance(OPAQUE_DEPTH)

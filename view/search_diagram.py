@@ -1,5 +1,6 @@
 """The graph of a search: nets grow from top to bottom, and complete hypotheses are yellow."""
 
+import re
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
@@ -7,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..search.states import State
-from .svg import DOWN, INK, MUTED, RIGHT, Box, Svg, arrow, bezier, drawing, group, words
+from .svg import DOWN, INK, MUTED, RIGHT, Box, Svg, arrow, bezier, drawing, formula, group, words
 from .text import percent as percent
 
 _WIDTH, _GAP, _RISE, _LINE = 168, 16, 54, 14
@@ -121,5 +122,9 @@ def _node(state: State, box: Box, lines: list[str]) -> str:
     for index, line in enumerate(lines):
         at = box.centre + _LINE * (index - (len(lines) - 1) / 2) * DOWN
         inner = 0 < index < len(lines) - 1
-        parts.append(words(line, at, 11 if inner else 10, INK if inner or state.rank else MUTED))
+        if inner and not re.search(r"\w \w", state.move):
+            parts.append(formula(line, at, 12))
+        else:
+            colour = INK if inner or state.rank else MUTED
+            parts.append(words(line, at, 11 if inner else 10, colour))
     return group(parts, _kind(state))

@@ -4,10 +4,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import xarray as xr
 
 from ..dec import Axis, Field, InputError, Measurement
 from ..dec.cell_sites import CellSites
@@ -15,6 +14,10 @@ from ..dec.shapes import shape_named
 from ..dec.sites import Sites
 from .rulers import Ruler, spread
 
+if TYPE_CHECKING:
+    import xarray as xr
+
+RING = "#008577"
 UNDETERMINED = "#d9d9d9"
 RESIDUAL_COLOURS = "magma_r"
 OPAQUE_DEPTH = 0.012
@@ -219,7 +222,7 @@ def on_cells(name: str, values: np.ndarray, cells: Cells, unit: str | None = Non
     )
 
 
-def of_map(array: xr.DataArray, sites: Sites | None = None, time: str | None = None) -> Subject:
+def of_map(array: "xr.DataArray", sites: Sites | None = None, time: str | None = None) -> Subject:
     """A map on its own coordinates, or on the `sites` of a mesh. `time` names its axis of time."""
     if time is None and array.attrs.get("over") == "time":
         time = str(array.dims[0])
@@ -299,7 +302,7 @@ def _sample(values: Any) -> np.ndarray:
     return np.real([np.asarray(values[index]) for index in spread(len(values), 24)])
 
 
-def _ruler(coordinate: xr.DataArray, is_time: bool) -> Ruler:
+def _ruler(coordinate: "xr.DataArray", is_time: bool) -> Ruler:
     points, unit = coordinate.to_numpy(), coordinate.attrs.get("units")
     if points.dtype.kind in "mM":
         points, unit = (points - points[0]) / np.timedelta64(1, "s"), "s"

@@ -49,6 +49,8 @@ def plot(
     if style is None and time is None and is_film(save) and subject.backdrop:
         style = "volume"
     placed, style = arranged(subject, style)
+    for level in () if levels is None else levels:
+        placed.bar._replace(name="level").checked(level)
     point, instant = _point(placed, at or {}), _instant(placed, time)
     if len(placed.rulers) > 1 and opengl.available():
         from ..view.scenes import Scene, in_notebook

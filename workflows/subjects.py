@@ -27,11 +27,10 @@ from ..view.subjects import (
     ruler_of,
     shaded,
 )
-from ..view.text import equation_text
-from .saved import SavedResult, load
 
 if TYPE_CHECKING:
     from .result import Result
+    from .saved import SavedResult
 
 RESIDUAL, HISTORY_FILE = "residual", "history.nc"
 _TITLE_LINES = 4
@@ -44,11 +43,13 @@ def subject_of(thing: Any, quantity: str | None, in_time: bool, reading: Reading
     if isinstance(thing, CellComplex):
         return of_complex(thing)
     if isinstance(thing, str | PathLike) and is_saved(Path(thing)):
+        from .saved import load
+
         thing = load(Path(thing).parent if Path(thing).is_file() else thing)
-    if isinstance(thing, SavedResult):
-        return _of_saved(thing, quantity, in_time)
-    if hasattr(thing, "verdict"):
-        return of_result(thing, quantity, in_time)
+    # Importing the results' classes would load torch, which a picture of data does not need.
+    if hasattr(type(thing), "maps"):
+        result: Any = thing
+        return (_of_saved if hasattr(result, "folder") else of_result)(result, quantity, in_time)
     if isinstance(thing, xr.Dataset) and RESIDUAL in thing:
         thing = thing[_chosen(quantity, [RESIDUAL, *map(str, thing)])]
     if isinstance(thing, xr.DataArray) and not any(reading.values()):
@@ -87,6 +88,8 @@ def has_history(result: "Result") -> bool:
 
 
 def titles(result: "Result | SavedResult") -> tuple[str, ...]:
+    from ..view.text import equation_text
+
     lines = [
         f"{name}{': ' * bool(name)}{equation_text(equation)}"
         for name, part in (result.regions or {"": result}).items()
@@ -210,7 +213,7 @@ def _plainness(name: str, steps: np.ndarray, in_cells: bool) -> tuple[bool, ...]
     return name != RESIDUAL, len(steps) == 1, steps.ndim > 2, in_cells
 
 
-def _of_saved(result: SavedResult, quantity: str | None, in_time: bool) -> Subject:
+def _of_saved(result: "SavedResult", quantity: str | None, in_time: bool) -> Subject:
     if not result.laws:
         raise InputError(f"the result in {result.folder} has no law, so there is no map of it")
     name, history = (
