@@ -236,3 +236,11 @@ def test_rulers_move_powers_of_a_thousand_into_the_unit():
 def test_a_law_without_unknowns_leaves_a_small_residual():
     result = tonti.fit(noisy(sound(), 0.001), "u_tt = 2.25*lap(u)")
     assert np.nanmedian(subject_of(result, None, True, {}).values) < 0.01
+
+
+def test_a_fine_dual_is_shaded_round_its_vertices(monkeypatch):
+    monkeypatch.setattr("tonti.view.cochains._MANY", 0)
+    monkeypatch.setattr("tonti.view.cochains._FEW", 0)
+    mesh = complexes()[0]
+    data = geometry.dataset(of_cochain(Cochain(mesh, Form(3, dual=True), mesh.points[:, 0])))
+    assert data.point_data["values"] == pytest.approx(2 * data.points[:, 0])

@@ -15,6 +15,8 @@ from .subjects import Cells, Subject, known, on_cells
 
 _FEW = 4000
 """Up to this many cells are told apart by wires, arrows and gaps."""
+_MANY = 100_000
+"""Beyond this, a dual cell is a few pixels wide, and is drawn as a shade round its vertex."""
 _BOXES = {
     0: ("vertex", [0]),
     1: ("line", [0, 1]),
@@ -30,7 +32,7 @@ def of_complex(complex: CellComplex) -> Subject:
     """The cells alone."""
     top = Form(complex.dimension)
     subject = of_cochain(Cochain(complex, top, np.zeros(complex.count(top.degree))))
-    return replace(subject, colours=None, arrows=None)
+    return replace(subject, name="", colours=None, arrows=None)
 
 
 def of_cochain(cochain: Cochain) -> Subject:
@@ -58,19 +60,21 @@ def of_cochain(cochain: Cochain) -> Subject:
         wires = edges.points[edges.blocks["line"]]
 
     # The frame holds the whole complex, however little of it the cells fill.
-    everything = np.concatenate([cells.points, points, wires.reshape(-1, points.shape[1])])
+    if cells.on_cells:
+        cells = cells._replace(points=np.concatenate([cells.points, points]))
     directed = (k == 1 and points.shape[1] > 1) or 0 < k < n
     arrows = np.zeros((0, 2, points.shape[1]))
     if few and directed:
         arrows = np.stack([centres, centres + _directions(complex, form, points)], 1)[owners]
-    everything = np.concatenate([everything, centres])
-    subject = on_cells(str(form), values[..., owners], cells._replace(points=everything))
+    subject = on_cells(str(form), values[..., owners], cells)
     used = ["xyz".index(ruler.name) for ruler in subject.rulers]
 
     def padded(lines: np.ndarray) -> np.ndarray:
         return np.pad(lines[..., used], [(0, 0), (0, 0), (0, 3 - len(used))])
 
     subject = replace(subject, wires=padded(wires))
+    if k < n == 2 and len(used) == 3:
+        subject = replace(subject, ground=_pieces(complex, Form(n), points)[0])
     if directed:
         limits = 0.0, float(abs(known(values)).max()) or 1.0
         arrows = padded(arrows)
@@ -112,6 +116,8 @@ def _pieces(complex: CellComplex, form: Form, points: np.ndarray) -> Pieces:
     k, site = form.degree, form.site(complex.dimension)
     if isinstance(complex, CubicalComplex):
         return _boxes(complex, form)
+    if form.dual and not site and isinstance(complex, Mesh) and complex.count(k) > _MANY:
+        return Cells(points, complex.blocks), np.arange(complex.count(0))
     if form.dual or not k:
         return _flags(complex, range(site, site + k + 1), points)
     if not isinstance(complex, Mesh):

@@ -25,7 +25,7 @@ from .triangles import Triangles, surface_of
 from .typeset import as_mathtext, shortened
 from .typeset import width as width_of
 
-_MOST_TRIANGLES = 300_000
+_MOST_TRIANGLES = 150_000
 
 
 class _Figure(Figure):

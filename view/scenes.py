@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from io import BytesIO
 from os import PathLike
 from typing import Any, cast
@@ -10,6 +11,7 @@ import numpy as np
 import pyvista as pv
 from matplotlib import colormaps
 from PIL import Image
+from vtkmodules.vtkRenderingCore import vtkMapper
 
 from . import geometry
 from .geometry import VALUES
@@ -56,6 +58,7 @@ class Scene(pv.Plotter):
         self._data = geometry.dataset(subject.frame(self.instant))
         self.renderer.set_background("white")
         self.renderer.enable_parallel_projection()
+        vtkMapper.SetResolveCoincidentTopologyToPolygonOffset()  # lines show on their surface
         rulers, box = subject.rulers, subject.box
         if self.style == "relief":
             rulers, box = (*rulers, subject.bar), np.array([*box, RELIEF])
@@ -171,6 +174,9 @@ class Scene(pv.Plotter):
             self._put("outline", geometry.outline(self._data), color="#555555", line_width=1.5)
         if subject.cells and self.style in ("slices", "isosurfaces", "volume"):
             self._put("body", geometry.skin(self._data), color="#b0b8c0", opacity=0.12)
+        if subject.ground:
+            ground = replace(subject, cells=subject.ground, values=np.zeros(subject.ground.size))
+            self._put("ground", geometry.dataset(ground), color="#f4f4f4", ambient=0.7, diffuse=0.3)
         ringed = subject.rings is not None and len(self._frame.rulers) == 2
         for number, (*centre, size) in enumerate(np.asarray(subject.rings) if ringed else ()):
             turn = np.linspace(0, 2 * np.pi, 60)[:, None]
@@ -259,6 +265,9 @@ class Scene(pv.Plotter):
         roots = now.placed(now.arrows[:, 0])
         directions = now.placed(now.arrows.sum(axis=1)) - roots
         shown = abs(now.values) > 1e-9 * now.limits[1]
+        if not shown.any():
+            self._put("arrows", pv.PolyData())
+            return
         tips = pv.PolyData(roots[shown])
         tips[VALUES], tips["along"] = (
             abs(now.values[shown]),

@@ -24,7 +24,7 @@ def arranged(subject: Subject, style: Style | None) -> tuple[Subject, Style]:
     if subject.solid and not plain:
         # A residual is undetermined near the surface, which a clip would mostly show.
         possible.insert(0, "slices" if subject.colours == RESIDUAL_COLOURS else "clip")
-    if count == 3:
+    if count == 3 and (not subject.cells or subject.cells.dimension > 1):
         possible += ["clip", "slices"]
     elif count == 2 and subject.colours and (not subject.cells or subject.cells.dimension == 2):
         possible += ["relief"]

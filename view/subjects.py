@@ -50,7 +50,8 @@ class Subject:
     `limits` are the ends of the colour map; without `colours`, only the cells are drawn. `title`
     holds formulas. `rings` (count, rulers + 1) are centres and diameters, `wires` (count, 2, 3) the
     ends of guide lines, and `arrows` (count, 2, 3) places and directions that a negative value
-    turns round. A `backdrop` is shown on the plane that moves through a stack of instants.
+    turns round. A `ground` is the surface that edges or dots lie on, which hides those
+    behind it. A `backdrop` is shown on the plane that moves through a stack of instants.
     """
 
     name: str
@@ -65,6 +66,7 @@ class Subject:
     rings: np.ndarray | None = None
     wires: np.ndarray | None = None
     arrows: np.ndarray | None = None
+    ground: Cells | None = None
     backdrop: "Subject | None" = None
 
     @property
@@ -227,6 +229,8 @@ def of_map(array: "xr.DataArray", sites: Sites | None = None, time: str | None =
     if time is None and array.attrs.get("over") == "time":
         time = str(array.dims[0])
     if sites is None:
+        array = array.squeeze(drop=True)
+        time = time if time in array.dims else None
         array = array.sortby([dim for dim in array.dims if dim in array.coords])
     array = array.transpose(*([time] if time else []), ...)
     name = str(array.name or "value")
