@@ -136,10 +136,8 @@ def _findings(result: Any) -> dict[str, Any]:
     tables = {"Flaws": result.flaws, "Sources": result.sources}
     return {
         "result": result,
-        "media": [
-            medium_text(medium).removeprefix("Medium: ") for medium in result._inspection.media
-        ],
-        "varies": any(medium["form"] != "uniform" for medium in result._inspection.media),
+        "media": [medium_text(medium).removeprefix("Medium: ") for medium in result.media],
+        "varies": any(medium["form"] != "uniform" for medium in result.media),
         "tables": {name: _cells(table) for name, table in tables.items() if len(table)},
     }
 

@@ -19,7 +19,7 @@ from ..view.subjects import Subject, of_field
 from ..view.svg import Svg
 from ..view.turnable import View, trajectory, views_of
 from .origin import data_digest
-from .output import Writer, write_file
+from .output import Writer, netcdf_writer, write_file
 from .saved import SavedResult
 from .subjects import HISTORY_FILE, RESIDUAL, drawable_maps, has_history, history_array, of_result
 
@@ -56,8 +56,7 @@ def picture_files(result: "Result") -> dict[str, Writer]:
         for number, name in enumerate(gallery.maps, 1)
     }
     if history := gallery.history:
-        array = history_array(history)
-        writers[HISTORY_FILE] = lambda path: array.to_netcdf(path, engine="h5netcdf")
+        writers[HISTORY_FILE] = netcdf_writer(history_array(history))
     writers |= {f"{name}.svg": _text_writer(svg) for name, svg in gallery.diagrams.items()}
     writers["report.html"] = lambda path: _text_writer(gallery.report())(path)
     return writers | {"scene.png": gallery.write_scene}
@@ -117,7 +116,7 @@ class _Gallery:
     @cached_property
     def diagrams(self) -> dict[str, Svg]:
         diagrams = {"net": law_svg(self.result.laws[0])} if self.result.laws else {}
-        states = getattr(self.result, "search", ())
+        states = self.result.search
         return diagrams | ({"search": search_svg(states)} if states else {})
 
     def write_scene(self, path: Path) -> None:
