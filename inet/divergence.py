@@ -18,6 +18,7 @@ from .medium import Medium
 from .snapshots import Key, Snapshots
 
 _STEPS = 2
+_CHEQUER = 0.02
 _MOST_BLUR = 0.6
 _LEAST_RATIO = 0.05
 
@@ -37,6 +38,12 @@ class _Conducting(Medium):
     @cached_property
     def scores(self) -> np.ndarray:
         return self.plain.scores
+
+    @cached_property
+    def misfit(self) -> float:
+        """With few modes each node's κ follows its own noise, which biases their mean."""
+        noise = self.design.noise_gram[self.pivot, self.pivot].sum() / self.signal.sum()
+        return super().misfit + 4 * float(noise) / self.design.snapshots.modes
 
 
 class Forms(NamedTuple):
@@ -130,10 +137,16 @@ def _conductance(plain: Medium, design: LocalDesign, share: float) -> np.ndarray
         [diagonal(design.gram[a, b] + design.noise_gram[a, b]) for b in varying] for a in varying
     ]
     normal = stacked.T @ sparse.block_array(blocks, format="csr") @ stacked
-    normal = normal + diagonal(np.full(len(conductance), 1e-6 * normal.diagonal().mean()))
+    # Central slopes miss a chequerboard, and where lap(u) vanishes nothing else holds it down.
+    links = design.nodes.links
+    rough = diagonal(links.sum(axis=1)) - links
+    slopes = np.einsum("aan->n", design.gram[count:, count:]) / design.nodes.spacings**2
+    inner = links.sum(axis=1) >= 2 * design.nodes.dimension
+    penalty = rough @ diagonal(_CHEQUER * slopes * inner) @ rough
+    normal = normal + penalty + diagonal(np.full(len(conductance), 1e-6 * normal.diagonal().mean()))
     clean, scaling = (design.gram - design.noise_gram)[varying], diagonal(1 / normal.diagonal())
     for _ in range(_STEPS):
         known[varying] = (stacked @ conductance).reshape(len(varying), -1)
-        score = stacked.T @ (clean * known).sum(axis=1).ravel()
+        score = stacked.T @ (clean * known).sum(axis=1).ravel() + penalty @ conductance
         conductance = conductance - cg(normal, score, rtol=1e-3, maxiter=500, M=scaling)[0]
     return conductance

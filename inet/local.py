@@ -148,7 +148,7 @@ class LocalDesign:
         snapshots, nodes = self.snapshots, self.nodes
         parts, modes = snapshots.values.shape[:2]
         noise = self._noise_factor * snapshots.noise.reshape(parts * modes, -1)
-        sizes = np.sqrt(np.diag(noise)) + 1e-300
+        sizes = np.sqrt(np.where(np.diag(noise) > 0, np.diag(noise), 1))
         variances, vectors = np.linalg.eigh(noise / np.outer(sizes, sizes))
         kept = variances > 1e-3 * variances.max()
         factor = (sizes[:, None] * vectors[:, kept] * np.sqrt(variances[kept])).reshape(

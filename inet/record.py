@@ -91,7 +91,7 @@ class AtOneFrequency:
         orders = [term.along.count("t") for term in terms]
         parts, valid = sorted(set(orders)), np.isfinite(field.values[0])
         amplitudes = np.array([1j**n * np.where(valid, field.values[0], 0) for n in parts])
-        halves = [amplitudes.real, amplitudes.imag]
+        halves = [amplitudes.real, amplitudes.imag][: 1 + np.iscomplexobj(field.values)]
         keys = [
             Key(parts.index(n), t.along.replace("t", ""))
             for n, t in zip(orders, terms, strict=True)

@@ -14,6 +14,7 @@ from ..dec import InputError, Measurement
 from ..inet.fit import Fit
 from ..inet.functions import is_affine
 from ..inet.record import InTime
+from ..inet.system import leading_field
 from ..inet.terms import time_order
 from ..search.flaws import FALSE_ALARM_RATE
 from ..search.media import is_in_space
@@ -95,8 +96,9 @@ class Inspection:
             sites = survey.record.data.sites
             for each, *pair in _property_maps(survey):
                 name, title = each.name, each.title
-                while name in values and (sites is None or sites.in_whole is None):
-                    name += "_"
+                if len(self.surveys) > 1 and (sites is None or sites.in_whole is None):
+                    field = leading_field(survey.columns[0])
+                    name, title = f"{name}_{field}", f"{title}, in the law of {field}"
                 kinds = (name, title), (f"{name}_stderr", f"standard error of the {title}")
                 for (key, heading), own in zip(kinds, pair, strict=True):
                     _paste(
@@ -236,7 +238,7 @@ def _paste(whole: np.ndarray, survey: Survey, values: np.ndarray) -> None:
 
 def _spelled(survey: Survey, first: Property) -> str | None:
     """The part of the law in which the first property stands, in the form that fits."""
-    u, form = survey.record.data.fields[0].name, survey.mapped.form
+    u, form = leading_field(survey.columns[0]), survey.mapped.form
     if form == "uniform" or first.name not in _FORMS:
         return None
     return _FORMS[first.name][form == "divergence"].format(u=u)

@@ -105,11 +105,14 @@ def _transport(tensor: np.ndarray, damping: np.ndarray | None, data: Measurement
                 "wavenumber",
                 "wavenumber",
                 length and f"rad/{length}",
-                lambda c: wavenumber(c).real,
+                lambda c: np.real(wavenumber(c)),
                 -0.5,
             ),
             Property(
-                "attenuation", _ATTENUATION, length and f"1/{length}", lambda c: wavenumber(c).imag
+                "attenuation",
+                _ATTENUATION,
+                length and f"1/{length}",
+                lambda c: np.imag(wavenumber(c)),
             ),
         ]
         return found[: 1 + int(damping.any())]
