@@ -59,6 +59,8 @@ def applied(polynomial: Polynomial, kind: str = IDENTITY, power: float = 1) -> P
         return {product(*(_raised(factor, power) for factor in function)): weight**power}
     if not kind and whole and power >= 0:
         return reduce(times, [polynomial] * int(power), {(): 1.0})
+    if kind == "exp" and len(polynomial) == len(function) == 1 and function[0][1:3] == ("log", 1):
+        return {(function[0]._replace(kind=IDENTITY, power=weight * power),): 1.0}
     if len(varying) == 1 and is_affine(function):
         (inner,) = function
         scale, shift = weight * inner.scale, shift + weight * inner.shift

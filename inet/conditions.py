@@ -9,7 +9,7 @@ from ..dec import InputError, Measurement
 from .functions import Monomial, spell
 from .links import resolved
 from .observation import Observation
-from .system import Solution, with_values
+from .solution import Solution, with_values
 from .terms import Column
 from .training import inner_unknowns
 from .unfolding import by_unknown

@@ -258,7 +258,8 @@ class _Diagram(Parser):
             source = self.variables[wrong[0].variable]
             raise FormTypeError(
                 f"{source.name} ({describe(source.type)}) does not fit "
-                f"{target.name} ({describe(target.type)})"
+                f"{target.name} ({describe(target.type)}); a component is written as in v[x], and "
+                "other cells need star() or a declaration"
             )
 
     def _components(self, name: str) -> list[str]:

@@ -15,6 +15,7 @@ Leaves = Callable[[Any], Tensor]
 _KNOTS = 2049
 """A curve of one input is tabulated, so that its cost does not grow with the data."""
 _STEP = 1e-4
+_EDGE = 1e-9
 _ONE = torch.ones((), dtype=torch.float64)
 
 
@@ -36,6 +37,9 @@ def _factor(factor: Factor, leaves: Leaves) -> Tensor:
         value = factor.scale * value + factor.shift
     if factor.kind != IDENTITY:
         value = getattr(torch, factor.kind)(value)
+    if factor.power % 1 and isinstance(atom, Call):
+        # Noise takes a few samples past the edge of a root's domain.
+        value = value.clamp(min=_EDGE * float(value.detach().nan_to_num().max().clamp(min=0)))
     return value if factor.power == 1 else value**factor.power
 
 

@@ -40,7 +40,7 @@ class Learnt(NamedTuple):
 def link_form(name: str, given: Any, inputs: int, taken: Collection[str]) -> Polynomial | Learnt:
     """What the user gave for a link. `taken` are names that cannot be unknowns."""
     if isinstance(given, nn.Module):
-        return Learnt(deepcopy(given).double().eval())
+        return Learnt(_own_copy(name, given, inputs))
     if isinstance(given, str) and given.strip() == "network":
         return Learnt(_network(inputs))
     if isinstance(given, str) and (spline := re.fullmatch(r"spline(?::(\d+))?", given.strip())):
@@ -128,7 +128,14 @@ def spline_shapes(link: Learnt, samples: Tensor) -> tuple[list[Shape], list[int]
     last result gives the coefficients of that module. Of several inputs, the shapes are cubics.
     """
     count = samples.shape[1]
-    knots = _KNOTS if link.size is None else torch.linspace(-1, 1, max(link.size - 2, 2))[1:-1]
+    even = (
+        torch.tensor(_KNOTS)
+        if link.size is None
+        else torch.linspace(-1, 1, max(link.size - 2, 2))[1:-1]
+    )
+    # Knots lean towards where the samples are, so that every interval has some.
+    places = Shape(torch.clone, samples).scaled(samples)[:, 0]
+    knots = (even + places.quantile((even.double() + 1) / 2)) / 2 if len(even) else even
     powers = [list(p) for n in range(4) for p in combinations_with_replacement(range(count), n)]
 
     def features(z: Tensor) -> Tensor:
@@ -137,8 +144,8 @@ def spline_shapes(link: Learnt, samples: Tensor) -> tuple[list[Shape], list[int]
         parts[1:1] = [link.module(z).reshape(-1)] if link.module else []
         return torch.stack(parts[: link.size], 1)
 
-    even = torch.linspace(-1, 1, 401, dtype=torch.float64)[:, None]
-    values = features(even if count == 1 else Shape(features, samples).scaled(samples))
+    line = torch.linspace(-1, 1, 401, dtype=torch.float64)[:, None]
+    values = features(line if count == 1 else Shape(features, samples).scaled(samples))
     triangle = torch.linalg.qr(values / len(values) ** 0.5)[1]
     kept = triangle.diagonal().abs() > _DISTINCT * torch.linalg.vector_norm(triangle, dim=0)
     triangle = torch.linalg.qr(values[:, kept] / len(values) ** 0.5)[1]
@@ -148,9 +155,20 @@ def spline_shapes(link: Learnt, samples: Tensor) -> tuple[list[Shape], list[int]
         Shape(lambda z, weights=weights: features(z)[:, kept] @ weights, samples)
         for weights in mixing.T[1:]
     ]
-    extra = len(mixing) - _SIZES[-1]
-    sizes = [n + max(extra, 0) for n in _SIZES] if count == 1 and link.size is None else []
+    extra = max(len(mixing) - _SIZES[-1], 0)
+    sizes = [n + extra for n in _SIZES[3 * extra :]] if count == 1 and link.size is None else []
     return shapes, [*(n for n in sizes if n < len(mixing)), len(mixing)], triangle[:, 1]
+
+
+def _own_copy(name: str, module: nn.Module, inputs: int) -> nn.Module:
+    module = deepcopy(module).double().eval()
+    try:
+        module(torch.zeros(3, inputs, dtype=torch.float64)).reshape(3)
+    except (RuntimeError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"the module for {name} must take (samples, {inputs}) to one value each: {error}"
+        ) from error
+    return module
 
 
 def _network(inputs: int) -> nn.Module:

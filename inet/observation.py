@@ -37,6 +37,7 @@ class Observation:
         }
         self._lattices = {field.name: field.lattices for field in data.fields}
         self._gains: dict[Monomial, Tensor] = {}
+        self._nested: dict[Jet, Tensor] = {}
 
     def orders(self, along: str, field: str = "") -> tuple[int, ...]:
         """The layer of rows on each axis that takes a derivative of a link, or of a field."""
@@ -88,6 +89,15 @@ class Observation:
         values = evaluate(expanded(column, self.space).items(), self._jet)
         return values.expand(self.data.shape)
 
+    def nested(self, jet: Jet, points: Points = None) -> Tensor:
+        """A jet's values as a function that contains it takes them."""
+        if not jet.along or jet.along.strip("t" + self.space * (not self.data.sites)):
+            return self._jet(jet, points)
+        if jet not in self._nested:
+            orders = tuple(jet.along.count(axis.name) for axis in self.data.lines)
+            self._nested[jet] = self.fields[jet.name].tamed(orders)
+        return self._nested[jet] if points is None else self._nested[jet][points]
+
     def _jet(self, jet: Jet, points: Points = None) -> Tensor:
         sites, letters = self.data.sites, jet.along.strip("t")
         if sites is None or not letters:
@@ -98,7 +108,7 @@ class Observation:
     def _factor(self, factor: Factor, points: Points) -> Tensor:
         jet, _, _, scale, shift = factor
         if not isinstance(jet, Jet):
-            return evaluate([((factor,), 1.0)], lambda inner: self._jet(inner, points))
+            return evaluate([((factor,), 1.0)], lambda inner: self.nested(inner, points))
         variance = torch.zeros((), dtype=torch.float64)
         if jet.coordinate:
             index = min(("t" + self.space).index(jet.name), len(self.data.axes) - 1)

@@ -11,7 +11,7 @@ from .fit import Fit
 from .functions import Monomial, Unknown
 from .regression import inverse
 from .sharing import Estimates, moved
-from .system import Solution
+from .solution import Solution
 
 _CHANCE = 1e-4
 _SLACK = 2.5

@@ -1,7 +1,7 @@
 """A field's local polynomial underfit, its derivatives, and the noise that stays in them."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from .profile import Profile
 _DEGREE = 8
 _WIDTH_TIMES_EDGE = 12
 """A polynomial of `_DEGREE` follows a sinusoid over this many radians."""
+_SIGMAS = 4
 _WIDEST = 1025
 _MOST_UNEVEN_ENTRIES = 10**7
 
@@ -78,6 +79,18 @@ class SmoothedField:
                 gain = torch.ones(len(self._axes[axis]), dtype=torch.float64)
             self._results[orders] = Smoothed(values, (*gains, gain))
         return self._results[orders]
+
+    def tamed(self, orders: tuple[int, ...]) -> Tensor:
+        """`derivative`, without the overshoot that noise gives it near the data's edges.
+
+        A nested function may be steep, or not defined, beyond the values found elsewhere.
+        """
+        values, gains = self.derivative(orders)
+        variance = reduce(torch.mul, torch.meshgrid(*gains, indexing="ij"))
+        variance = variance.view(*variance.shape, *[1] * (values.ndim - variance.ndim))
+        inner = values[(variance <= 2 * variance.median()).expand_as(values)]
+        doubt = _SIGMAS * self.profile.noise.level * variance.sqrt()
+        return values - (values - values.clamp(*inner.aminmax())).clamp(-doubt, doubt)
 
     def _along(self, axis: int, order: int) -> tuple[Banded, Tensor]:
         if (axis, order) not in self._rows:

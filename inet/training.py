@@ -83,7 +83,7 @@ class Graph:
         return float(values.square().nanmean().sqrt())
 
     def _leaf(self, index: int, jet: Jet) -> Tensor:
-        return self.equations[index].reading.observation.smooth((Factor(jet),))
+        return self.equations[index].reading.observation.nested(jet)
 
     def _rows(self, index: int, column: Column, bound: Mapping[Any, Unknown]) -> Tensor:
         reading, total = self.equations[index].reading, 0

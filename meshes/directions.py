@@ -68,11 +68,26 @@ def letters_of(dataset: xr.Dataset, labels: Sequence[str], axes: Sequence[str]) 
         by_place = dict(zip(dims, axes, strict=False)) if len(axes) == len(dims) else {}
         for dim in set(dims) - set(letters):
             letters[dim] = _stated(dataset, dim, None) or _stated(dataset, dim, by_place.get(dim))
+            letters[dim] = letters[dim] or _beside(dataset, dim, first[dims.index(dim) :], letters)
         if sorted(letters[dim] for dim in dims) != sorted(letters[dim] for dim in first):
             raise InputError(
-                f"{label} and {labels[0]} lie on different axes; choose fields with --field"
+                f"{label} and {labels[0]} lie on different axes; choose fields with --field, or "
+                "give staggered coordinates one `axis` attribute or names such as x and x_half"
             )
     return letters
+
+
+def _beside(
+    dataset: xr.Dataset, dim: str, others: Sequence[str], letters: Mapping[str, str]
+) -> str:
+    """The letter of the first of `others`, if a dimension in its place is staggered with it."""
+    lines = [along(dataset, each) for each in (dim, *others[:1])]
+    points = [x.to_numpy() for x in lines if x is not None and x.dtype.kind in "iuf" and len(x) > 1]
+    if len(points) < 2 or abs(len(points[0]) - len(points[1])) > 1:
+        return ""
+    own, other = points
+    near = abs(own[[0, -1]] - other[[0, -1]]) < abs(np.diff(other)[[0, -1]])
+    return letters[others[0]] if near.all() else ""
 
 
 def _stated(dataset: xr.Dataset, dim: str, name: str | None) -> str:

@@ -16,8 +16,9 @@ from ..inet.evaluation import evaluate
 from ..inet.fit import noise_doubt
 from ..inet.functions import Factor, Monomial, arguments
 from ..inet.integral import IntegralReading
+from ..inet.problem import Problem
 from ..inet.regression import misfit_form
-from ..inet.terms import Column, Jet, Term, expanded, time_order
+from ..inet.terms import Column, Jet, Term, expanded, linear_term, time_order
 from .arrows import Arrow, join
 from .astar import SubsetErrors
 from .vector_moves import components
@@ -28,6 +29,7 @@ _CONSTANT = 0.3
 """A constant counts as this much of a term, since it may only be an offset."""
 _LEAST_CONTENT = 0.2
 """What a relation must leave of its lead on unrelated values, or it is an identity."""
+_NARROWER, _LEGIBLE = (0.35, 0.5, 0.7), 0.01
 _DRAWS = 4000
 
 
@@ -57,6 +59,19 @@ class _Table(NamedTuple):
     places: dict[Branch, int]
     columns: list[Column]
     forms: np.ndarray
+
+
+def readings_for(problem: Problem) -> list[IntegralReading]:
+    """The usual reading, and the narrowest in which noise leaves the derivatives legible."""
+    first, data = problem.first_reading(), problem.data
+    words = ["t", *(2 * direction for direction in data.space[: not data.sites])]
+    columns = [{linear_term(field.name, word): 1.0} for field in data.fields for word in words]
+    for factor in _NARROWER:
+        reading = problem.reading(problem.scale(factor), first.observation)
+        design = Design.of(reading, columns, condition=False)
+        if (np.diag(design.noise_gram) <= _LEGIBLE * np.diag(design.gram)).all():
+            return [first, reading]
+    return [first]
 
 
 class Chooser:

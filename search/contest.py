@@ -18,7 +18,7 @@ from ..inet.rival_rows import Kind, Rule
 from ..inet.rival_settings import nearby_rules, paper_rule, rules
 from ..inet.rivals import RivalFit, RivalReading, orders_of
 from ..inet.scale import Choices
-from ..inet.system import leading_field
+from ..inet.solution import leading_field
 from ..inet.terms import Column, time_order, written_out
 from .explain import highest_orders
 from .lasso import lasso_law

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..dec import Measurement
 from ..inet.net import Net
-from ..inet.system import Solution, balances_of
+from ..inet.solution import Solution, balances_of
 from ..inet.terms import Column
 from ..inet.unfolding import monic
 

@@ -13,8 +13,8 @@ from ..inet.fit import Fit
 from ..inet.functions import Factor, Monomial, Unknown, arguments, factors_within, renamed, spell
 from ..inet.links import link_of, resolved
 from ..inet.sharing import with_error_bar
+from ..inet.solution import Solution
 from ..inet.stock import recognise
-from ..inet.system import Solution
 from ..inet.terms import LAPLACIAN, Column, Jet, Term, time_order, written_out
 from .laws import Equation, FittedTerm, Law, Quantity, Window
 from .speeds import wave_speeds

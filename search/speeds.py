@@ -8,12 +8,13 @@ import numpy as np
 
 from ..inet.functions import Factor, arguments
 from ..inet.sharing import with_error_bar
-from ..inet.system import Solution
+from ..inet.solution import Solution
 from ..inet.terms import Jet, expanded
 from .laws import Quantity
 
 _NAMES = {1: ["wave speed"], 2: ["slow wave speed", "fast wave speed"]}
 _ALIKE = 1e-6
+_MOST_DOUBT = 0.1
 
 
 def wave_speeds(
@@ -35,14 +36,15 @@ def wave_speeds(
     found = {direction: along(direction, ones) for direction in space}
     isotropic = len({f"{speed:.6g}" for s in found.values() for speed in s}) == len(found[space[0]])
     for direction in space[:1] if isotropic else space:
-        for index, name in enumerate(_NAMES.get(len(found[direction]), [])):
-            yield Quantity(
-                name + f" along {direction}" * (not isotropic),
-                *with_error_bar(
-                    lambda f, d=direction, i=index: along(d, f)[i], ones, estimates.covariance
-                ),
-                unit({direction: 1, "t": -1}),
-            )
+        speeds = [
+            with_error_bar(lambda f, d=direction, i=i: along(d, f)[i], ones, estimates.covariance)
+            for i in range(len(found[direction]))
+        ]
+        # Waves of a kind that the data lacks have no speed to speak of.
+        known = [(value, error) for value, error in speeds if error < _MOST_DOUBT * value]
+        for name, (value, error) in zip(_NAMES.get(len(known), []), known, strict=False):
+            name += f" along {direction}" * (not isotropic)
+            yield Quantity(name, value, error, unit({direction: 1, "t": -1}))
 
 
 def _speeds(solution: Solution, direction: str) -> np.ndarray:

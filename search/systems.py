@@ -6,7 +6,7 @@ from ..inet.binding import Vector
 from ..inet.branches import Branch, Contribution, assemble, branch_for
 from ..inet.functions import Monomial, named
 from ..inet.sharing import shared
-from ..inet.system import Solution
+from ..inet.solution import Solution
 from ..inet.terms import expanded
 from ..inet.unfolding import Unfolding
 from .ranking import Entry

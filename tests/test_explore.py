@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import sympy
+import xarray as xr
 from known import burgers, coefficients, motion, noisy, plane_waves, sound, steps
 from known_systems import acoustics
 
@@ -63,6 +64,13 @@ def test_pruning_loses_nothing_against_exhaustive_search(weight, keep):
 def test_links_to_one_flux_add_up():
     result = tonti.explore(noisy(burgers(), 0.01), basis="1, x, x**2", most_penalty=3.5)
     assert coefficients(result) == pytest.approx({"u_t": 1, "u*u_x": 1, "u_xx": -0.15}, rel=0.01)
+
+
+def test_heat_under_noise_with_the_default_basis():
+    grid = xr.Dataset(coords={"x": np.linspace(0, np.pi, 50), "t": np.linspace(0, 2, 80)})
+    modes = (a * np.cos(n * grid.x) * np.exp(-0.2 * n * n * grid.t) for n, a in ((1, 2), (3, 1)))
+    result = tonti.explore(noisy(sum(modes).rename("u"), 0.02), most_penalty=2.5)
+    assert coefficients(result) == pytest.approx({"u_t": 1, "u_xx": -0.2}, rel=0.03)
 
 
 def test_limits_assertions_penalties_and_pruning_rules_are_obeyed(pendulum):

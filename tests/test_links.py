@@ -7,7 +7,7 @@ import pytest
 import sympy
 import torch
 import xarray as xr
-from known import integrate, noisy
+from known import integrate, noisy, on_a_ring
 from known_systems import conductivity, heated_ring, relativistic_oscillator
 
 import tonti
@@ -70,6 +70,36 @@ def test_a_learnt_curve_is_distilled_plotted_and_saved(ring):
     np.testing.assert_allclose(table["k"], curve(table["T"]))
 
 
+@pytest.mark.parametrize("form", ["spline", "network"])
+def test_rare_values_at_the_edges_do_not_spoil_a_curve(form):
+    x, t = np.linspace(0, 1, 80), np.linspace(0, 4, 150)
+
+    def k(u):
+        return 0.01 * np.exp((u - 300) / 200)
+
+    def rate(u):
+        return np.r_[0, np.diff(k((u[1:] + u[:-1]) / 2) * np.diff(u), 1) / x[1] ** 2, 0]
+
+    start = 300 + 200 * np.sin(np.pi * x) ** 2 + 60 * np.sin(3 * np.pi * x)
+    rod = xr.DataArray(integrate(rate, start, t), {"x": x, "t": t}, name="T")
+    curve = tonti.fit(noisy(rod, 0.05), HEAT, links={"k": form}).laws[0].curves["k"]
+    known = np.linspace(*curve.ranges[0], 30)
+    np.testing.assert_allclose(curve(known), k(known), rtol=0.03)
+
+
+def test_a_root_survives_noise_that_leaves_its_domain():
+    t = np.linspace(0, 30, 2000)
+    q = integrate(lambda s: (s[1] / np.hypot(1, s[1] / 3), -4 * s[0]), (0, 5), t)[0]
+    (law,) = tonti.fit(noisy(xr.DataArray(q, {"t": t}, "t", "q"), 0.05), RELATIVISTIC).laws
+    assert (law["c"].value, law["k"].value) == pytest.approx((3, 4), rel=0.03)
+
+
+def test_an_unknown_exponent_of_a_field_far_from_zero():
+    cooling = on_a_ring(lambda u, d: 0.3 * d(u, 2), 20, 2 * np.pi, 1) + 300
+    (law,) = tonti.fit(noisy(cooling, 0.02), "u_t = a*u**n*u_xx").laws
+    assert abs(law["n"].value) < 3 * law["n"].stderr < 1
+
+
 def test_a_users_module_is_left_as_it_was(ring):
     module = own_module()
     before = [parameter.clone() for parameter in module.parameters()]
@@ -92,6 +122,7 @@ def test_units_reach_unknowns_inside_functions():
         ({"k": "a*T"}, "written in x"),
         ({"k": np.tanh}, "a link is a formula"),
         ({"k": "spline:1"}, "2 to 40"),
+        ({"k": torch.nn.Linear(2, 1)}, "must take"),
     ],
 )
 def test_a_bad_link_is_refused_with_its_cause(ring, links, cause):

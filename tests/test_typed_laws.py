@@ -63,6 +63,15 @@ def test_fixed_and_compound_coefficients():
     assert [(q.name, q.value) for q in law.unknowns] == [("nu", pytest.approx(0.15**0.5, rel=1e-5))]
 
 
+def test_a_given_number_that_is_wrong_is_no_law():
+    field = noisy(burgers(), 0.2)
+    assert tonti.fit(field, "u_t + u*u_x = 0.15*u_xx").verdict == "law"
+    assert tonti.fit(field, "u_t + 1.06*u*u_x = 0.159*u_xx").verdict == "approximate"
+    assert tonti.fit(field, "u_t + u*u_x = -a**2*u_xx").verdict == "none"
+    with pytest.raises(tonti.InputError, match="no unknown"):
+        tonti.fit(field, "burgers", start={"zz": 1})
+
+
 def test_laws_outside_the_vocabulary_can_be_typed():
     times = np.linspace(0, 40, 3000)
     rate = lambda s: (s[1], 0.5 * np.cos(1.3 * s[2]) - 4 * s[0] - 0.2 * s[1] * abs(s[1]), 1)  # noqa: E731

@@ -16,7 +16,7 @@ from ..inet.functions import Unknown, atoms
 from ..inet.residual import residual_map
 from ..inet.rival_rows import Rule
 from ..inet.rivals import RivalFit, RivalReading, rival_map
-from ..inet.system import balances_of
+from ..inet.solution import balances_of
 from ..inet.unfolding import Unfolding, monic
 from ..meshes.samples import PLATE_SPEED, flawed_plate
 from ..meshes.sources import Reading

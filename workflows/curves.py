@@ -16,7 +16,7 @@ from ..inet.evaluation import evaluate
 from ..inet.functions import Factor, Polynomial, Unknown, atoms, partial_of_sum, renamed, spell_sum
 from ..inet.links import INPUTS, parse_functions
 from ..inet.sharing import Estimates
-from ..inet.system import Solution, balances_of, calls_in
+from ..inet.solution import Solution, balances_of, calls_in
 from ..inet.terms import Term
 from ..search.meaning import Units
 

@@ -22,7 +22,7 @@ from ..meshes.sources import Reading
 from ..meshes.units import combine
 from ..search import exploration
 from ..search.arrows import Arrow, arrows_on, net_of
-from ..search.constraints import Choice, Chooser
+from ..search.constraints import Choice, Chooser, readings_for
 from ..search.explain import explain, highest_orders
 from ..search.laws import Law
 from ..search.meaning import law_of
@@ -38,7 +38,6 @@ from .running import Progress, quiet, run
 BASIS = "1, x, x**2, x**3, sin(x), cos(x)"
 _RESOLVED = 1e-6
 """Shares below this are all alike."""
-_NARROW = 0.35
 _MOST_FUNCTIONS, _MOST_TERMS = 12, 6
 
 
@@ -99,12 +98,7 @@ def explore(
             if not owner(field.name, vectors)[0]
         ]
         report("searching")
-        first_reading = problem.first_reading()
-        readings = [
-            first_reading,
-            problem.reading(problem.scale(_NARROW), first_reading.observation),
-        ]
-        chooser = Chooser(readings, arrows, vectors, terms, error_loss)
+        chooser = Chooser(readings_for(problem), arrows, vectors, terms, error_loss)
         found = exploration.explore(
             arrows, first, chooser, lambda links: net_of(links, measured.space, variables), rules
         )

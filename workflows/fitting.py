@@ -12,7 +12,8 @@ from ..inet.net import Net
 from ..inet.problem import Problem
 from ..inet.propagation import taps_of
 from ..inet.scale import Choices
-from ..inet.system import Solution, balances_of, calls_in, fit_net
+from ..inet.solution import balances_of, calls_in
+from ..inet.system import fit_net
 from ..inet.terms import Column, Term, time_order
 from ..inet.unfolding import GraphUnfolding, Unfolding
 from ..meshes.units import combine, to_si
@@ -20,6 +21,7 @@ from ..search.advice import advice_on_fit
 from ..search.explain import highest_orders
 from ..search.laws import Law, Quantity
 from ..search.meaning import Units, law_of, units_of
+from ..search.objections import objections
 from ..search.verdicts import Verdict, verdict_on, weakest
 from .curves import curves_of
 from .nets import GivenLaw, is_stock, net_on
@@ -51,6 +53,8 @@ def fit_given(
     progress("measuring noise and scale")
     problem = _problem(data, balances, choices)
     solution = fit_net(problem, unfolding, forms, start, progress)
+    if odd := set(start) - {unknown.name for unknown in solution.estimates.values}:
+        raise InputError(f"--start names {min(odd)}, which is no unknown of the law")
     units, conditions = units_of(solution, data, combine), conditions_of(solution, problem.whole)
     found = law_of(solution, data, combine)
     found = replace(
@@ -59,12 +63,11 @@ def fit_given(
         curves=curves_of(solution, units),
         typed=not is_stock(law),
     )
-    notes = [*problem.data.notes, *notes, *_advice(solution, found)]
     verdicts: list[Verdict] = [verdict_on(fit) for fit in solution.fits]
-    for text, holds, misfit, _ in conditions:
-        verdicts.append("law" if holds else "approximate")
-        outcome = "holds within the noise" if holds else f"is off by {misfit:.0%} of its spread"
-        notes.append(f"the condition {text} {outcome}")
+    notes = [*problem.data.notes, *notes, *(n for f in solution.fits for n in advice_on_fit(f))]
+    for verdict, note in objections(found, conditions):
+        verdicts.append(verdict)
+        notes.append(note)
     return Fitted(weakest(verdicts), found, tuple(dict.fromkeys(notes)), problem)
 
 
@@ -106,7 +109,9 @@ def _forms(
         raise InputError("a link takes the same number of inputs wherever it is used")
     if unused := set(links) - set(inputs):
         raise InputError(f"the law has no link {min(unused)}()")
-    return {n: link_form(n, links.get(n, "spline"), inputs[n], fields) for n in sorted(inputs)}
+    if open_ := set(inputs) - set(links):
+        raise InputError(f"the link {min(open_)}() needs a form, as in --link {min(open_)}=spline")
+    return {name: link_form(name, links[name], inputs[name], fields) for name in sorted(inputs)}
 
 
 def _problem(data: Measurement, balances: Sequence[Column], choices: Choices) -> Problem:
@@ -119,13 +124,3 @@ def _problem(data: Measurement, balances: Sequence[Column], choices: Choices) ->
                 f"axis {axis.name} has too few samples in a row for a derivative of order {order}"
             )
     return problem
-
-
-def _advice(solution: Solution, law: Law) -> list[str]:
-    notes = [note for fit in solution.fits for note in advice_on_fit(fit)]
-    if not all(fit.explains for fit in solution.fits):
-        return notes
-    if not solution.estimates.agree:
-        notes.append("the law's terms ask for different values of the unknowns that they share")
-    unclear = [each.name for each in law.unknowns if abs(each.value) < 2 * each.stderr]
-    return notes + [f"the data cannot tell {', '.join(unclear)} from zero"] * bool(unclear)

@@ -11,7 +11,7 @@ from ..inet.parse import parse_law
 from ..inet.record import AtOneFrequency
 from ..inet.scale import Choices
 from ..inet.sharing import Estimates
-from ..inet.system import Solution
+from ..inet.solution import Solution
 from ..inet.terms import Column, linear_term
 from ..inet.unfolding import Unfolding
 from ..meshes.units import combine

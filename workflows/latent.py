@@ -19,7 +19,8 @@ from ..search.meaning import units_of
 def latent_fields(law: Law) -> xr.Dataset:
     """Densities at the data's points, in SI, from the underfitted fields.
 
-    What a balance's own links add to it, such as a torque, is given as its source.
+    What a balance's own links add to it, such as a torque, is given as its source. A balance
+    of links alone, such as one of energies, gives each of them as a part.
     """
     solution, data = law.solution, law.data
     observation = solution.fits[0].design.reading.observation
@@ -53,6 +54,9 @@ def _variables(unfolding: Unfolding) -> Iterator[tuple[Slot, Column]]:
         if len(links := [r for r in incoming if isinstance(r, Link)]) < len(incoming):
             own = unfolding.total(links)
             values[f"source in {balance.name}"] = {c: _negated(part) for c, part in own.items()}
+        elif not balance.place:
+            for number, link in enumerate(links, 1):
+                values[f"part {number} of {balance.name}"] = unfolding.total([link])
     for name, components in values.items():
         yield from ((Slot(name, c), column) for c, column in components.items() if column)
 
