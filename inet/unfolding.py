@@ -11,6 +11,7 @@ from .functions import (
     Monomial,
     Unknown,
     arguments,
+    atoms,
     constant_part,
     product,
     renamed,
@@ -110,10 +111,15 @@ class GraphUnfolding(Unfolding):
 
 
 def by_unknown(column: Column) -> dict[Monomial, Column]:
-    """The terms that each product of unknowns multiplies; the known part comes first, under ()."""
+    """The terms that each product of unknowns multiplies; the known part comes first, under ().
+
+    An unknown that also stands inside a function stays with the terms.
+    """
     parts: dict[Monomial, Column] = {(): {}}
+    nested = (f for term in column for f in term.function if not _is_outer(f))
+    inner = {unknown for factor in nested for unknown in atoms((factor,), Unknown)}
     for term, weight in column.items():
-        outer = tuple(f for f in term.function if _is_outer(f))
+        outer = tuple(f for f in term.function if _is_outer(f) and f.argument not in inner)
         rest = tuple(factor for factor in term.function if factor not in outer)
         parts.setdefault(outer, {})[Term(rest, term.along)] = weight
     return parts

@@ -55,7 +55,7 @@ def latent(
     """Write a law's latent variables, such as momentum, torque and flux, as NetCDF."""
     from ...dec import InputError
     from ..discovery import discover, fit
-    from ..output import write_file
+    from ..output import netcdf_writer, write_file
 
     links, start = options.pop("links"), options.pop("start")
     result = (
@@ -65,7 +65,7 @@ def latent(
     if result.verdict == "none":
         raise InputError("no law explains the data, so there are no latent variables")
     fields = result.laws[0].latent()
-    write_file(out, lambda path: fields.to_netcdf(path, engine="h5netcdf"), result.data.files)
+    write_file(out, netcdf_writer(fields), result.data.files)
     print(f"Wrote {', '.join(map(str, fields))} to {out}")
 
 
