@@ -1,5 +1,7 @@
 """Several maps of one shape, side by side."""
 
+from base64 import b64encode
+from html import escape
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,6 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from .figures import _views as views
+from .figures import png
 from .subjects import Subject
 
 _WIDTH = 3.0
@@ -28,3 +31,10 @@ def panel_grid(like: Subject, count: int, columns: int) -> tuple[Figure, list[An
     size = max(width, 2) * columns + 1.6, (width * shape + 0.6) * rows + 0.6
     page = Figure(size, layout="compressed" if len(like.rulers) > 1 else "constrained")
     return page, [page.add_subplot(rows, columns, index + 1) for index in range(count)]
+
+
+def notebook_html(text: str, *pages: Figure) -> str:
+    """Plain text above its figures."""
+    images = (b64encode(png(page, dpi=100)).decode() for page in pages)
+    tags = (f'<img src="data:image/png;base64,{each}" style="max-width:100%">' for each in images)
+    return f"<pre>{escape(text)}</pre>{''.join(tags)}"

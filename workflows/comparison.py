@@ -72,6 +72,11 @@ class Comparison:
     def __repr__(self) -> str:
         return comparison_text(self.table, self.hypotheses, self.reference, self.known, self.notes)
 
+    def _repr_html_(self) -> str:
+        from ..view.panels import notebook_html
+
+        return notebook_html(repr(self), self.maps_figure(), self.errors_figure())
+
     def maps_figure(self) -> Any:
         """The residual maps side by side on one colour scale, as a Matplotlib figure."""
         from ..view.comparison import maps_figure

@@ -53,6 +53,11 @@ class Simulation:
             self.law, self.verdict, self.predicted, self.integrator, self.table, self.notes
         )
 
+    def _repr_html_(self) -> str:
+        from ..view.panels import notebook_html
+
+        return notebook_html(repr(self), self.figure())
+
     @property
     def error(self) -> float:
         """The largest of the fields' errors; infinite if the run diverged."""
