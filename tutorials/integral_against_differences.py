@@ -20,7 +20,7 @@ u = (0.2 * sum(k * wave.imag for k, wave in waves.items()) / (1 + sum(waves.valu
 # worse it gets. Add 5% noise, and u_xx is lost in it.
 
 # %%
-noisy = u + 0.05 * u.std() * np.random.default_rng(0).standard_normal(u.shape)
+noisy = u + 0.05 * float(u.std()) * np.random.default_rng(0).standard_normal(u.shape)
 signal, noise = (float(each.diff("x", 2).std()) for each in (u, noisy - u))
 print(f"in a second difference, the noise is {noise / signal:.1f} times the signal")
 
@@ -38,7 +38,7 @@ comparison
 # %% [markdown]
 # Local polynomials filter noise too, but they filter each term differently, so a wide window
 # changes the coefficients. In the integral form all terms share one set of weights, and a true law
-# holds at any width: its curve against size is nearly flat.
+# holds at any width: its error stays small at every size.
 #
 # Choosing terms is harder than fitting them. Here are sparse regression on differences, and the
 # search.

@@ -9,7 +9,7 @@ import tonti
 from tonti.meshes.samples import flawed_plate
 
 scan = flawed_plate(noise=0.1)
-print(scan.sizes, {axis: scan[axis].units for axis in scan.dims})
+print(scan.coords)
 tonti.plot(scan, save="tonti-tutorial/scan.png")
 
 # %% [markdown]
@@ -26,7 +26,7 @@ print(result)
 # %%
 speed = result.maps["speed"]
 print(f"median speed {float(speed.median()):.0f} m/s, lowest {float(speed.min()):.0f} m/s")
-print(result.flaws.iloc[0])
+print(result.flaws)
 tonti.plot(result, "speed", save="tonti-tutorial/speed.png")
 
 # %% [markdown]

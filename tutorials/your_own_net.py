@@ -28,13 +28,14 @@ ring += 0.02 * ring.std() * np.random.default_rng(0).standard_normal(ring.shape)
 data = xr.DataArray(ring, {"x": x, "t": t}, ("x", "t"), "T")
 
 # %% [markdown]
-# Write the diagram down. Say where the measured variable lives; `d` and `dt` are coboundaries, and
+# Write the diagram down. Say where the variables live; `d` and `dt` are coboundaries, and
 # `star` crosses to the dual cells. `k(T)` is a link that is yet to be learnt.
 
 # %%
 DIAGRAM = """
-measured T: points, dual intervals
-energy = star(T)
+measured T: points, instants
+energy: dual cells, dual instants
+energy = T
 flux = star(-k(T)*d(T))
 dt(energy) + d(flux) = 0
 """

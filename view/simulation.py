@@ -34,9 +34,13 @@ def simulation_figure(
         return _series(time, pairs[:_MOST_TRACES], table)
 
     own, given = pairs[int(np.argmax(table["error"]))]
-    page = Figure((10.5, 6.4), layout="constrained")
-    above, below = page.subfigures(2, squeeze=False, height_ratios=(1.25, 1))[:, 0]
-    _maps(above, measured, own, given)
+    panels, heading = _panels(measured, own, given)
+    box = panels["measured"].box
+    heights = 0.9 + 2.7 * min(box[-1] / box[0], 1.2), 2.9
+    page = Figure((10.5, sum(heights)), layout="constrained")
+    above, below = page.subfigures(2, squeeze=False, height_ratios=heights)[:, 0]
+    above.suptitle(heading, fontsize=10, parse_math=False)
+    _maps(above, panels)
     left, right = below.subplots(1, 2)
     activity = np.where(free[own.name], np.nan_to_num(given.values.std(axis=0)), -1)
     point = (slice(None), *np.unravel_index(activity.argmax(), activity.shape))
@@ -69,7 +73,8 @@ def _series(time: Ruler, pairs: Sequence[tuple[Field, Field]], table: pd.DataFra
     return page
 
 
-def _maps(page: Any, data: Measurement, own: Field, given: Field) -> None:
+def _panels(data: Measurement, own: Field, given: Field) -> tuple[dict[str, Subject], str]:
+    """All instants of a line; else the last finite one, cut through its largest error."""
     fields = given, own, replace(own, values=own.values - given.values)
     subjects, when = [of_field(data, field) for field in fields], ""
     if (times := subjects[0].times) and (data.sites or len(data.space) > 1):
@@ -85,6 +90,10 @@ def _maps(page: Any, data: Measurement, own: Field, given: Field) -> None:
         "predicted": replace(second, limits=first.limits, colours=first.colours),
         "predicted − measured": replace(difference, limits=(-largest, largest), colours="PuOr_r"),
     }
+    return panels, ", ".join(filter(None, [when, view]))
+
+
+def _maps(page: Any, panels: Mapping[str, Subject]) -> None:
     row = page.subplots(1, 3)
     for axes, (title, panel) in zip(row, panels.items(), strict=True):
         shades = draw(axes, panel)
@@ -94,7 +103,6 @@ def _maps(page: Any, data: Measurement, own: Field, given: Field) -> None:
             if title != "measured":
                 bar = page.colorbar(shades, cax=axes.inset_axes((1.03, 0, 0.045, 1)))
                 mark(bar.ax.yaxis, panel.bar)
-    page.suptitle(", ".join(filter(None, [when, view])), fontsize=10, parse_math=False)
 
 
 def _trace(axes: Any, time: Ruler, predicted: np.ndarray, given: Field) -> None:
@@ -115,7 +123,7 @@ def _errors(axes: Any, time: Ruler, by_time: pd.DataFrame, table: pd.DataFrame) 
     axes.axhline(np.max(table["noise"]), ls="--", lw=1, color="#555", label="noise alone")
     axes.set_ylim(0, 1.25 * axes.get_ylim()[1])
     axes.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.3g}%"))
-    axes.set_ylabel("error over standard deviation")
+    axes.set_ylabel("relative error")
     axes.set_title("root-mean-square over the predicted points", fontsize=10)
     _in_time(axes, time)
 
