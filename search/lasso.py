@@ -1,13 +1,13 @@
 """The paper's baseline, as in PDE-FIND: LASSO on pointwise derivatives of the search's columns."""
 
 import warnings
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..inet.problem import Problem
+from ..inet.regression import inverse
 from ..inet.rival_rows import Rule
 from ..inet.rivals import RivalFit, RivalReading
 from ..inet.terms import Column
@@ -16,6 +16,7 @@ from .suited import vocabularies
 _LOG_SHARE_PER_TERM = 0.5
 """A term must take off 40% of what is left on held-out rows."""
 _FLOOR = 1e-6
+_MOST_TERMS = 20
 _SECOND_ORDER_GAIN = 0.3
 """A law of first order implies one of second, so that one must leave clearly less."""
 
@@ -53,7 +54,6 @@ def select(train: np.ndarray, test: np.ndarray, constant: int) -> list[int]:
     """
     from sklearn.linear_model import lars_path_gram
 
-    @cache
     def cost(support: tuple[int, ...]) -> float:
         block = np.ix_([0, *support], [0, *support])
         share = RivalFit.of(train[block], test[block]).unexplained
@@ -68,16 +68,19 @@ def select(train: np.ndarray, test: np.ndarray, constant: int) -> list[int]:
     with warnings.catch_warnings(action="ignore"):  # lap(u) repeats u_xx and u_yy
         path = lars_path_gram(gram[1:, 0], gram[1:, 1:], n_samples=1, method="lasso")[2]
     # Rounding may end the path before least squares, which keeps every column.
-    steps = [*(path.T != 0), np.ones(len(path), bool)]
-    supports = {(constant, *varying[1:][step].tolist()) for step in steps}
-    # The path keeps early stand-ins for terms that enter later, so each support is thinned.
-    return [0, *sorted(min((_thinned(each, cost) for each in sorted(supports)), key=cost))]
+    steps = [*(step for step in path.T != 0 if step.sum() <= _MOST_TERMS), np.ones(len(path), bool)]
+    supports: set[tuple[int, ...]] = {()}
+    for step in steps:
+        # The path keeps early stand-ins for terms that enter later, so each support is thinned.
+        support = (constant, *varying[1:][step].tolist())
+        while support not in supports:
+            supports.add(support)
+            support = _without_weakest(train, support)
+    return [0, *sorted(min(sorted(s for s in supports if len(s) <= _MOST_TERMS), key=cost))]
 
 
-def _thinned(support: tuple[int, ...], cost: Callable[[tuple[int, ...]], float]) -> tuple[int, ...]:
-    while support:
-        smaller = min((support[:i] + support[i + 1 :] for i in range(len(support))), key=cost)
-        if cost(smaller) > cost(support):
-            break
-        support = smaller
-    return support
+def _without_weakest(gram: np.ndarray, support: tuple[int, ...]) -> tuple[int, ...]:
+    """Without the column whose loss raises the squared residual least."""
+    response = inverse(gram[np.ix_(support, support)])
+    weakest = np.argmin((response @ gram[support, 0]) ** 2 / np.diag(response).clip(1e-300))
+    return support[:weakest] + support[weakest + 1 :]

@@ -61,7 +61,9 @@ def test_integral_against_differences(run):
     found = run("integral_against_differences")
     error = found["comparison"].table["error"]
     assert error["integral form"] < 0.02 < 0.5 < error["finite differences"]
-    assert coefficients(found["result"]) == pytest.approx({"u_t": 1, "u*u_x": 1, "u_xx": -0.1}, rel=0.02)
+    assert coefficients(found["result"]) == pytest.approx(
+        {"u_t": 1, "u*u_x": 1, "u_xx": -0.1}, rel=0.02
+    )
     assert found["comparison"]._repr_html_().count("<img") == 2
 
 

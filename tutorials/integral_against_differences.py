@@ -13,7 +13,9 @@ import tonti
 grid = xr.Dataset(coords={"t": np.linspace(0, 3, 120), "x": np.linspace(0, 12, 240)})
 modes = {0.7: 0.3, 1.6: 0.3, 2.9: 0.25}
 waves = {k: a * np.exp(-0.1 * k**2 * grid.t + 1j * k * (grid.x + k)) for k, a in modes.items()}
-u = (0.2 * sum(k * wave.imag for k, wave in waves.items()) / (1 + sum(waves.values()).real)).rename("u")
+u = (0.2 * sum(k * wave.imag for k, wave in waves.items()) / (1 + sum(waves.values()).real)).rename(
+    "u"
+)
 
 # %% [markdown]
 # A second difference divides the noise by the square of the step, so the finer the sampling, the

@@ -23,7 +23,9 @@ def slope(f):
 
 
 start = 1 + 0.6 * np.sin(2 * x) + 0.4 * np.cos(3 * x) + 0.2 * np.sin(5 * x)
-ring = solve_ivp(lambda _, T: slope(conductivity(T) * slope(T)), (0, 2), start, t_eval=t, rtol=1e-8).y
+ring = solve_ivp(
+    lambda _, T: slope(conductivity(T) * slope(T)), (0, 2), start, t_eval=t, rtol=1e-8
+).y
 ring += 0.02 * ring.std() * np.random.default_rng(0).standard_normal(ring.shape)
 data = xr.DataArray(ring, {"x": x, "t": t}, ("x", "t"), "T")
 

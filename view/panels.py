@@ -1,8 +1,8 @@
 """Several maps of one shape, side by side."""
 
 from base64 import b64encode
-from html import escape
 from collections.abc import Sequence
+from html import escape
 from typing import Any
 
 import numpy as np
