@@ -31,7 +31,8 @@ _ROWS = 200_000
 _ROWS_PER_WIDTH = 10
 """Closer rows of a fitted polynomial only repeat each other."""
 _FEW = 500
-_UNEVEN_ENTRIES = 100_000
+_ENTRIES = 150_000
+"""The most in the rows of a series or of an uneven axis, where each row is stored."""
 _LEAST_ROWS = 2
 """For each column."""
 _TEST_SHARE, _TEST_CYCLES = 0.3, 10
@@ -137,8 +138,8 @@ class RivalReading:
         for index, axis in enumerate(self.data.axes):
             if isinstance(axis, Sites):
                 strides[index] = 1
-            elif not axis.even:
-                strides[index] += len(axis) // strides[index] * widths[index] // _UNEVEN_ENTRIES
+            elif not (axis.even and self.data.space):
+                strides[index] = max(strides[index], len(axis) * widths[index] // _ENTRIES)
         while prod(counts := np.divide(self.data.shape, strides)) > (
             _MAP_ROWS if for_map else _ROWS
         ):
@@ -151,7 +152,10 @@ class RivalReading:
         if isinstance(mesh := self.factors[-1], MeshRows):
             mesh.prepare({term.along.replace("t", "") for term in terms})
         factors = time, *self.factors[1:]
-        axes = [Banded(f) if isinstance(f, Stencils) else Sparse(f.matrix) for f in factors]
+        dense = bool(self.data.space)  # a series has one line, too few to pay for dense chunks
+        axes = [
+            Banded(f) if dense and isinstance(f, Stencils) else Sparse(f.matrix) for f in factors
+        ]
         rows = {}
         for function in {term.function for term in terms}:
             names = [jet.name for jet in arguments(function)]

@@ -11,13 +11,13 @@ from scipy.spatial import ConvexHull
 from test_discover_on_meshes import heat, triangles
 
 import tonti
+from tonti import baseline, compare
 from tonti.inet.observation import Observation
 from tonti.inet.rival_rows import Rule
 from tonti.inet.rivals import RivalReading
 from tonti.inet.terms import LAPLACIAN, linear_term
 from tonti.meshes.formats import MeshFile
-from tonti.workflows.baseline import baseline
-from tonti.workflows.comparison import compare, compare_on_demo
+from tonti.workflows.comparison import compare_on_demo
 
 
 def derivative(data, rule, *words):
@@ -167,3 +167,13 @@ def test_the_baseline_says_what_it_is_even_of_noise():
     assert repr(result).startswith("Baseline") and "Verdict" not in repr(result)
     with pytest.raises(tonti.InputError, match="at least 5"):
         baseline(burgers(), window=3, degree=4)
+
+
+def test_the_commands(command, tmp_path):
+    motion(lambda q, v: -4 * q, 1, 20, 200).to_pandas().to_csv(file := tmp_path / "swing.csv")
+    status, out, _ = command("compare", file, "--truth", "u_tt = -4*u", "--noise", 0.02, "--json")
+    errors = {row["method"]: row["error"] for row in json.loads(out)["methods"]}
+    assert status == 0 and errors["integral form"] < 0.002 < errors["finite differences"]
+    status, out, _ = command("baseline", file, "--derivatives", "differences")
+    assert status == 0 and out.startswith("Baseline: LASSO on finite differences")
+    assert command("compare")[0] == 2

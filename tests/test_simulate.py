@@ -6,20 +6,20 @@ import numpy as np
 import pytest
 import xarray as xr
 from known import burgers, integrate, motion, noisy, on_a_ring, plane_waves, steps
-from test_discover_on_meshes import series, triangles
+from test_discover_on_meshes import heat, series, triangles
 
 import tonti
-from tonti.meshes.formats import MeshFile
-from tonti.workflows.simulation import predict, simulate
+from tonti import simulate
+from tonti.meshes.formats import MeshFile, write_mesh
 
 
-def law_of(data, text, **options):
-    return tonti.fit(data, text, **options).laws[0]
+def law_of(data, text):
+    return tonti.fit(data, text).laws[0]
 
 
 def later(clean, law, start, **options):
     """The error against the exact values, computed apart from the simulation's own."""
-    run = predict(law, clean, start=start, **options)
+    run = law.simulate(clean, start=start, **options)
     predicted, exact = (
         each.fields[0].values[:, run.free["u"]] for each in (run.predicted, run.measured)
     )
@@ -60,9 +60,8 @@ def test_an_insulated_mesh_keeps_its_heat():
     times, (x, y) = steps(30, 0.05), np.pi * points.T
     modes = {0: 1 + 0 * x, 5: np.cos(x) * np.cos(2 * y), 9: np.cos(3 * x)}
     values = sum(np.outer(np.exp(-0.02 * np.pi**2 * n * times), m) for n, m in modes.items())
-    run = predict(
-        law_of(MeshFile(points, {"triangle": cells}, times, {"u": values}), "heat"),
-        boundary="insulated",
+    run = law_of(MeshFile(points, {"triangle": cells}, times, {"u": values}), "heat").simulate(
+        boundary="insulated"
     )
     areas = abs(np.linalg.det(points[cells[:, 1:]] - points[cells[:, :1]])) / 2
     totals = run.predicted.fields[0].values[:, cells].mean(axis=2) @ areas
@@ -72,7 +71,7 @@ def test_an_insulated_mesh_keeps_its_heat():
 
 def test_a_nonlinear_flux_keeps_its_total_on_a_ring():
     data = burgers()
-    run = predict(law_of(data, "burgers"), boundary="periodic")
+    run = law_of(data, "burgers").simulate(boundary="periodic")
     assert np.ptp(run.prediction["u"].sum("x").values) < 1e-11
     assert run.error < 1e-3
 
@@ -81,7 +80,7 @@ def test_a_string_keeps_its_energy_for_two_hundred_periods():
     x, t = np.linspace(0, np.pi, 21), steps(4000, np.pi / 10)
     values = np.outer(np.cos(t), np.cos(x)) + 0.3 * np.outer(np.sin(2 * t), np.cos(2 * x))
     data = xr.DataArray(values, {"t": t, "x": x}, ("t", "x"), "u")
-    run = predict(law_of(data[:200], "wave"), data, boundary="insulated")
+    run = law_of(data[:200], "wave").simulate(data, boundary="insulated")
     u = run.prediction["u"]
     energy = ((u.differentiate("t") ** 2 + u.differentiate("x") ** 2).integrate("x")).values
     assert run.integrator.startswith("symplectic")
@@ -99,7 +98,7 @@ def test_a_string_keeps_its_energy_for_two_hundred_periods():
     ],
 )
 def test_systems_on_staggered_grids_and_graphs(make, name):
-    run = predict(law_of(make(), name))
+    run = law_of(make(), name).simulate()
     assert run.integrator.startswith("symplectic") or name == "rlc"
     assert run.error < 0.01 < 1 < run.table["unchanged"].min()
     assert list(run.prediction) == [field.name for field in make().fields]
@@ -107,14 +106,14 @@ def test_systems_on_staggered_grids_and_graphs(make, name):
 
 def test_a_stiff_law_takes_implicit_steps():
     data = on_a_ring(lambda u, d: -u * d(u, 1) - d(u, 2) - d(u, 4), 1, 50, 10, points=96)
-    run = predict(law_of(data, "kuramoto-sivashinsky"), boundary="periodic")
+    run = law_of(data, "kuramoto-sivashinsky").simulate(boundary="periodic")
     assert run.integrator == "Radau" and run.error < 0.01
 
 
 def test_a_mass_that_is_an_operator():
     axes = {"x": steps(120, 0.2), "t": steps(80, 0.15)}
     data = plane_waves(lambda k: -1j * k[0] / (1 + 0.5 * k[0] ** 2), (0.5, 1.5), **axes)
-    assert predict(law_of(data, "u_t = -a*u_x + b*u_xxt")).error < 1e-3
+    assert law_of(data, "u_t = -a*u_x + b*u_xxt").simulate().error < 1e-3
 
 
 def test_a_flux_that_one_equation_defines():
@@ -124,7 +123,7 @@ def test_a_flux_that_one_equation_defines():
     q = -0.6 * (plane_waves(lambda k: -0.3 * k @ k, (0.8, 2), x=x, t=axes["t"]).values - p) / 1e-6
     law = law_of(xr.Dataset({"p": p, "q": q}), "p_t = -a*q_x\nq = -K*p_x")
     # The prediction must not lean on the measured flux.
-    assert predict(law, xr.Dataset({"p": p, "q": -q})).error < 1e-3
+    assert law.simulate(xr.Dataset({"p": p, "q": -q})).error < 1e-3
 
 
 @pytest.mark.parametrize(
@@ -135,16 +134,16 @@ def test_a_flux_that_one_equation_defines():
     ],
 )
 def test_energy_forms_and_masses_that_depend_on_the_state(acceleration, text):
-    assert predict(law_of(motion(acceleration, 1.5, 15, 600), text)).error < 1e-4
+    assert law_of(motion(acceleration, 1.5, 15, 600), text).simulate().error < 1e-4
 
 
 def test_a_field_without_an_equation_drives_the_others():
     t = steps(600, 0.05)
     u, v = integrate(lambda s: (-0.7 * s[0] + np.sin(1.3 * s[1]), 1), (2, 0), t)
     data = xr.Dataset({"u": ("t", u), "f": ("t", np.sin(1.3 * v))}, {"t": t})
-    run = predict(law_of(data, "u_t = -a*u + b*f"))
+    run = law_of(data, "u_t = -a*u + b*f").simulate()
     assert run.error < 1e-5 and "no equation advances f" in repr(run)
-    assert predict(law_of(data[["u"]], "u_t = -a*u + b*sin(1.3*t)")).error < 1e-5
+    assert law_of(data[["u"]], "u_t = -a*u + b*sin(1.3*t)").simulate().error < 1e-5
 
 
 def test_held_out_samples_reach_neither_the_law_nor_the_start_of_a_series(tmp_path):
@@ -171,7 +170,7 @@ def test_a_hole_is_predicted_but_not_scored():
 
 
 def test_a_law_that_diverges_says_so(tmp_path):
-    run = predict(law_of(burgers(), "u_t = -0.5*u_xx"))
+    run = law_of(burgers(), "u_t = -0.5*u_xx").simulate()
     assert run.error == np.inf and "diverged before" in repr(run)
     assert json.loads(run.save(tmp_path)[0].read_text())["fields"]["u"]["error"] is None
 
@@ -188,6 +187,15 @@ def test_simulations_that_cannot_be_run():
         "x in no unit, and this data in m": {"data": in_mm},
     }.items():
         with pytest.raises(tonti.InputError, match=message):
-            predict(law, **arguments)
+            law.simulate(**arguments)
     with pytest.raises(tonti.InputError, match="between 0 and 1"):
         simulate(data, hold_out=30)
+
+
+def test_the_command_writes_a_mesh_series_that_reads_back(command, tmp_path):
+    points, cells = triangles(20)
+    write_mesh(file := tmp_path / "plate.vtu", heat(points, {"triangle": cells}))
+    status, out, _ = command("simulate", file, "--law", "heat", "--out", tmp_path / "out", "--json")
+    assert status == 0 and json.loads(out)["fields"]["u"]["error"] < 0.02
+    written, given = (tonti.read(each) for each in (tmp_path / "out/prediction.xdmf", file))
+    assert written.fields[0].values == pytest.approx(given.fields[0].values[41:], abs=0.1)

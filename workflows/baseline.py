@@ -14,8 +14,7 @@ from ..search.contest import Equations, joined, spelled
 from ..search.explain import highest_orders
 from ..search.lasso import lasso_law
 from ..view.comparison_text import baseline_text, settings_text
-from .first_law import limited_threads
-from .running import Progress
+from .running import Progress, limited_threads
 from .searching import MAX_FIELDS
 
 _CAUTION = (

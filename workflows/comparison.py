@@ -33,11 +33,11 @@ from ..search.contest import (
 from ..search.laws import Law
 from ..view.comparison_text import comparison_text, settings_text
 from ..view.text import equation_text
-from .first_law import first_result, limited_threads
+from .first_law import first_result
 from .maps import RESIDUAL_ATTRIBUTES, on_points
 from .nets import GivenLaw, net_on
 from .output import Location, json_writer, write_files
-from .running import Progress
+from .running import Progress, limited_threads
 
 FILES = "comparison.json", "comparison-maps.png", "comparison-errors.png"
 NOISE_LEVELS = (0.01, 0.05, 0.2, 0.5, 1.0)
@@ -283,7 +283,7 @@ def _maps(contest: Contest) -> xr.DataArray:
 def _at_noise(
     data: Measurement, level: float, hypothesis: Any, reference: Equations
 ) -> Iterator[tuple[str, float, float]]:
-    for seed in range(_DRAWS if np.prod(data.shape) < _SMALL else 1):
+    for seed in range(_DRAWS if np.prod(data.shape) * len(data.fields) < _SMALL else 1):
         with suppress(InputError):
             problem = problem_for(with_noise(data, level, seed), hypothesis)
             contest = Contest(problem, integral_fits(problem, hypothesis), reference)

@@ -7,7 +7,7 @@ from ..meshes.sources import Reading
 from .discovery import discover, fit
 from .nets import GivenLaw
 from .result import Result
-from .running import Progress, _thread_pools
+from .running import Progress
 
 
 def first_result(
@@ -22,7 +22,3 @@ def first_result(
     if not result.laws:
         raise InputError("no law explains this data; name one with --law")
     return result
-
-
-def limited_threads() -> Any:
-    return _thread_pools().select(internal_api="openblas").limit(limits=1)

@@ -22,11 +22,11 @@ from ..meshes.series import within
 from ..meshes.sources import Reading, read
 from ..search.laws import Law
 from ..view.simulation_text import simulation_text
-from .first_law import first_result, limited_threads
+from .first_law import first_result
 from .maps import mesh_with, on_points
 from .nets import GivenLaw
-from .output import Location, Writer, json_writer, write_files
-from .running import Progress
+from .output import Location, Writer, json_writer, netcdf_writer, write_files
+from .running import Progress, limited_threads
 
 FILES = "simulation.json", "simulation.png", "prediction.nc", "prediction.xdmf"
 
@@ -136,7 +136,7 @@ class Simulation:
             )
             writers[on_mesh] = lambda path: write_mesh(path, mesh)
         else:
-            writers[on_grid] = lambda path: self.prediction.to_netcdf(path, engine="h5netcdf")
+            writers[on_grid] = netcdf_writer(self.prediction)
         return write_files(folder, writers, self.measured.files)
 
     @cached_property
