@@ -5,10 +5,10 @@ import torch
 from scipy.ndimage import gaussian_filter
 
 from ..dec.patches import Patch, PatchRows
-from .design import as_matrix
 from .fit import Fit
 from .integral import IntegralReading
 from .scale import strides_for
+from .sides import sides_of
 
 _TIME_POOLING = 2.0
 """Where time is kept, squares are pooled over this many spreads, to bridge their zeros."""
@@ -31,8 +31,7 @@ def residual_map(fit: Fit) -> np.ndarray:
     reading = IntegralReading(
         observation, scale, strides if over_time else [usual[0], *strides[1:]]
     )
-    terms, mixing = as_matrix([observation.terms_of(column) for column in fit.columns])
-    sides = torch.from_numpy(np.array([mixing[:, 0], mixing[:, 1:] @ fit.coefficients[1:]]))
+    terms, sides = sides_of(fit)
 
     parts = []
     for _, rows in reading.blocks(terms):
@@ -48,6 +47,9 @@ def residual_map(fit: Fit) -> np.ndarray:
         )
     residual, size = powers if over_time else powers.sum(axis=1)
     relative = np.sqrt(2 * residual / (size + size.mean() + 1e-300))
+    if reading.kept is not None:  # rows over a hole are zero, which is no perfect fit
+        measured = reading.kept.numpy()
+        relative[~(measured if over_time else measured.any(axis=0))] = np.nan
 
     if isinstance(patches := reading.factors[-1], PatchRows):
         weights = patches.chains.power(2)

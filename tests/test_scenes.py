@@ -235,6 +235,7 @@ def test_rulers_move_powers_of_a_thousand_into_the_unit():
 
 def test_a_law_without_unknowns_leaves_a_small_residual():
     result = tonti.fit(noisy(sound(), 0.001), "u_tt = 2.25*lap(u)")
+    assert result.residual.median() < 0.01
     assert np.nanmedian(subject_of(result, None, True, {}).values) < 0.01
 
 
@@ -244,3 +245,11 @@ def test_a_fine_dual_is_shaded_round_its_vertices(monkeypatch):
     mesh = complexes()[0]
     data = geometry.dataset(of_cochain(Cochain(mesh, Form(3, dual=True), mesh.points[:, 0])))
     assert data.point_data["values"] == pytest.approx(2 * data.points[:, 0])
+
+
+def test_the_residual_is_undetermined_over_a_hole():
+    field = noisy(sound(), 0.02).copy()
+    field[{"x": slice(18, 30), "y": slice(12, 26)}] = np.nan
+    residual = tonti.fit(field, "wave").residual
+    assert residual[{"x": 24, "y": 19}].isnull()
+    assert residual.min() > 0
