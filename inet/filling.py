@@ -85,7 +85,7 @@ def _solved(systems: Sequence[sparse.csr_array], side: np.ndarray) -> np.ndarray
         )
         helper = LinearOperator(whole.shape, lines.solve)
         change = cg(whole, side, change, rtol=1e-9, maxiter=_MOST_ITERATIONS, M=helper)[0]
-    return unit * (scaling @ change)
+    return np.asarray(unit * (scaling @ change))
 
 
 def _nearest(values: np.ndarray) -> np.ndarray:

@@ -64,7 +64,7 @@ class Problem:
         rows = _count(self.scale(), data, strides_for(self.scale()))
         if noisy and len(data.space) > (0 if rows > _MANY_ROWS else 1):
             self.widening = 1.4
-        self._noiseless = False
+        self._noiseless = self.scheme_sought = False
         self.rival_schemes: Sequence[Scheme] = ()
         self._samples: dict[tuple[int, ...], Observation] = {}
         self._readings: dict[object, IntegralReading] = {}

@@ -1,6 +1,7 @@
 """The last step of a fit: all of the data, the most precise scale, and systematic errors."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -30,7 +31,11 @@ _SHARED = 0.2
 
 
 def with_scheme(problem: Problem, columns: Sequence[Column]) -> Problem:
-    return as_solver_output(problem, columns) or problem.after_start()
+    if problem.scheme_sought:
+        return problem
+    settled = copy(as_solver_output(problem, columns) or problem.after_start())
+    settled.scheme_sought = True
+    return settled
 
 
 def fit_law(problem: Problem, columns: Sequence[Column]) -> Fit:

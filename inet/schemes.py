@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from .design import MODEL_FLOOR
+from .design import MODEL_FLOOR, Design
 from .fit import QUIET, Fit, fit_at, noise_doubt, rough_fit, within_noise
 from .problem import Problem
 from .profile import COARSE_SAMPLING
+from .regression import total_least_squares
 from .scale import Scheme, schemes_on
 from .terms import Column, Term, joined, time_order
 
@@ -52,6 +53,9 @@ def as_solver_output(problem: Problem, columns: Sequence[Column]) -> Problem | N
     if better and fits[best].estimate.noise_ratio < _FAR_BETTER:
         # What looked like noise is the solver's own ringing, which obeys its equations.
         return trials[best].without_noise()
+    if better and not noisy and fit_at(accurate.design.reading, columns).limit == "discretisation":
+        # A scheme's errors may cancel by chance; against rows that fit, it has to be exact.
+        better = fits[best].share < _FAR_BETTER**2 * MODEL_FLOOR
     if better and not noisy and (data.sites or fits[best].share < MODEL_FLOOR):
         return trials[best]
     # Schemes amplify noise differently, so under noise only the excess over it compares.
@@ -114,7 +118,8 @@ def _step_shows(fit: Fit) -> bool:
         return False
     if any(rate.keys() <= column.keys() for column in fit.columns):
         return False
-    richer = fit_at(fit.design.reading, [*fit.columns, rate])
+    design = Design.of(fit.design.reading, [*fit.columns, rate])
+    richer = Fit([*fit.columns, rate], design, total_least_squares(design), "noise")
     return bool(abs(richer.coefficients[-1]) > _EVIDENT * richer.errors[-1])
 
 
