@@ -1,11 +1,11 @@
 """Initial and boundary conditions: balances that must vanish only at some samples."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..dec import InputError, Measurement
+from .debiasing import noisier
 from .functions import Monomial, spell
 from .links import resolved
 from .observation import Observation
@@ -82,7 +82,7 @@ def _checked(
 
     values, residual = solved(observation)
     # More of the same noise moves the estimate as much as the noise in the data did.
-    trials = [solved(_noisier(observation, seed)) for seed in range(_DRAWS)]
+    trials = [solved(noisier(observation, seed)) for seed in range(_DRAWS)]
     errors = np.sqrt(np.mean([(other - values) ** 2 for other, _ in trials], axis=0))
     noise = np.sqrt(np.mean([(other - residual) ** 2 for _, other in trials]))
     spread = max(float(observation.pointwise({t: w}).std()) for t, w in parts[()].items()) or 1.0
@@ -92,12 +92,3 @@ def _checked(
     return Condition(
         text, bool(left <= slack * noise + _EDGE_BIAS * spread), left / spread, unknowns
     )
-
-
-def _noisier(observation: Observation, seed: int) -> Observation:
-    data, profiles, draw = observation.data, observation.profiles, np.random.default_rng(seed)
-    fields = (
-        replace(f, values=f.values + draw.normal(0, profiles[f.name].noise.level, data.shape))
-        for f in data.fields
-    )
-    return Observation(replace(data, fields=tuple(fields)), profiles)
