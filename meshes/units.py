@@ -100,7 +100,21 @@ def combine(parts: Iterable[tuple[str | None, float]]) -> str | None:
     for unit, power in parts:
         for symbol, own in ({None: 1.0} if unit is None else _powers(unit)).items():
             totals[symbol] += own * power  # type: ignore[assignment]
-    return None if totals.pop(None, 0) else _spell({s: p for s, p in totals.items() if s != "rad"})
+    if totals.pop(None, 0):
+        return None
+    given = {symbol: power for symbol, power in totals.items() if power and symbol != "rad"}
+    base: Counter[Any] = Counter()
+    for symbol, power in given.items():
+        for each, own in (_in_base_units(symbol) if symbol in _NAMED else {symbol: 1}).items():
+            base[each] += own * power
+    # Volts over tesla are plainer as m^2/s, and pascals over metres as they are.
+    return _spell(min(given, {symbol: p for symbol, p in base.items() if p}, key=len))
+
+
+@cache
+def _in_base_units(symbol: str) -> dict[str, float]:
+    quantity = _registry().Quantity(1, symbol).to_base_units()
+    return {_registry().get_symbol(name): power for name, power in quantity.unit_items()}
 
 
 def _powers(unit: str) -> dict[Any, float]:

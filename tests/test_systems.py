@@ -10,6 +10,7 @@ from known_systems import (
     EDGES,
     NODES,
     acoustics,
+    brusselator,
     circuit,
     elastic_waves,
     light,
@@ -92,6 +93,31 @@ def test_e_and_h_fix_both_constitutive_constants():
     assert (law["eps"].value, law["mu"].value) == pytest.approx(expected, rel=0.01)
 
 
+def test_a_yee_file_in_its_own_names_and_units(tmp_path):
+    data = staggered(
+        (60, 32, 36),
+        0.5,
+        {"Ez": "", "Bx": "yt", "By": "xt"},
+        lambda n, _: (1.25, (1.25, n[1], -n[0])),
+    )
+    coordinates = {
+        axis.name + suffix: (axis.name + suffix, lattice.points, {"units": unit})
+        for axis, unit in zip(data.axes, "smm", strict=True)
+        for suffix, lattice in zip(("", "h"), axis.lattices, strict=True)
+    }
+    fields = {
+        f.name: (
+            [a + "h" * n for a, n in zip("txy", f.lattices, strict=True)],
+            f.values,
+            {"units": unit},
+        )
+        for f, unit in zip(data.fields, ("V/m", "T", "T"), strict=True)
+    }
+    xr.Dataset(fields, coordinates).to_netcdf(tmp_path / "yee.nc", engine="h5netcdf")
+    speed = tonti.fit(tmp_path / "yee.nc", "maxwell-spacetime").laws[0]["c"]
+    assert (speed.value, speed.unit) == (pytest.approx(1.25, rel=1e-6), "m/s")
+
+
 def test_maxwell_in_one_lorentzian_spacetime():
     result = tonti.fit(light(0.1), "maxwell-spacetime")
     assert result.verdict == "law"
@@ -139,6 +165,14 @@ def test_two_species_that_react_and_diffuse_differ_by_ten_thousand():
     ]
     assert result.verdict == "law"
     assert system(result) == within(0.02, equations)
+
+
+def test_a_cubic_reaction_with_sharp_spikes_is_not_biased_by_noise():
+    result = tonti.discover(brusselator(0.2))
+    found = system(result)
+    assert (result.verdict, set(found["b_t"])) == ("law", {"b_t", "b_xx", "a", "a**2*b"})
+    assert found["a_t"].pop("a_xx") == pytest.approx(-0.4, rel=0.1)
+    assert found["a_t"] == pytest.approx({"a_t": 1, "1": -1, "a": 4, "a**2*b": -1}, rel=0.008)
 
 
 @pytest.mark.parametrize(
