@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from .aliasing import aliasing
+from .debiasing import debiased
 from .design import Design
 from .fit import QUIET, Fit, fit_at, regraded_residual, rough_fit
 from .iterative import can_iterate
@@ -90,7 +91,7 @@ def _on_all(problem: Problem, first: Fit) -> Fit:
     if narrowest and fit_at(narrowest.first_reading(), columns).limit == "model":
         first = first.as_approximate()
     if first.limit == "noise" and len(columns) > 1:
-        fit = _sharpened(problem, first)
+        fit = debiased(_sharpened(problem, first))
     else:
         final = problem.reading(reading.scale, problem.whole, _ENOUGH_ROWS)
         fit = (

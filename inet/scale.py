@@ -39,6 +39,10 @@ class Scheme(NamedTuple):
     implicitness: float | None
 
 
+LEAPFROG = Scheme("lumped", None)
+"""Where fields are staggered in time, the plain stars are Yee's scheme."""
+
+
 def schemes_on(sites: Sites | None) -> list[Scheme]:
     """A solver of higher order, or one that corrects its fluxes, shows only in its time step."""
     masses: tuple[Mass, ...] = sites.solver_masses if sites else ("lumped",)
@@ -116,7 +120,7 @@ class Choices:
         )
         if step is not None:
             return replace(shape, implicitness=step)
-        if self.scheme and self.scheme.mass and axis.name != "t":
+        if self.scheme and self.scheme.mass and (axis.name != "t" or axis.staggered):
             return shape
         if self.degree is None and not self.is_differential(axis):
             degrees = (replace(shape, degree=q) for q in range(DEGREE, 0, -1))

@@ -10,7 +10,7 @@ from .fit import QUIET, Fit, fit_at, noise_doubt, rough_fit, within_noise
 from .problem import Problem
 from .profile import COARSE_SAMPLING
 from .regression import total_least_squares
-from .scale import Scheme, schemes_on
+from .scale import LEAPFROG, Scheme, schemes_on
 from .terms import Column, Term, joined, time_order
 
 _FAR_BETTER = 0.3
@@ -30,6 +30,10 @@ def as_solver_output(problem: Problem, columns: Sequence[Column]) -> Problem | N
     data, choices = problem.data, problem.choices
     if not data.space or choices.degree is not None or choices.scheme:
         return None
+    if data.lines[0].staggered and choices.form == "integral":
+        stepped = problem.with_choices(replace(choices, scheme=LEAPFROG))
+        own, accurate = (rough_fit(each.first_reading(), columns) for each in (stepped, problem))
+        return stepped if own.share < _FAR_BETTER * accurate.share else None
     first_order = max(map(time_order, columns[0])) == 1
     if not data.sites and (
         not first_order or choices.form != "integral" or any(axis.others for axis in data.lines)
@@ -83,6 +87,8 @@ def scheme_shifts(problem: Problem, fit: Fit) -> list[np.ndarray]:
     schemes = problem.rival_schemes
     if problem.starts_abruptly and not problem.choices.scheme and fit.limit == "noise":
         schemes = [schemes_on(problem.data.sites)[0]]
+    if problem.data.space and problem.data.lines[0].staggered and not problem.choices.scheme:
+        schemes = [LEAPFROG]
     if not schemes or problem.choices.degree is not None or fit.limit != "noise":
         return []
     window = problem.choices.window or {"t": fit.design.reading.scale[0].window}

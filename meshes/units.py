@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple
@@ -103,7 +103,7 @@ def combine(parts: Iterable[tuple[str | None, float]]) -> str | None:
     if totals.pop(None, 0):
         return None
     given = {symbol: power for symbol, power in totals.items() if power and symbol != "rad"}
-    base: Counter[Any] = Counter()
+    base: dict[str, float] = defaultdict(float)
     for symbol, power in given.items():
         for each, own in (_in_base_units(symbol) if symbol in _NAMED else {symbol: 1}).items():
             base[each] += own * power

@@ -84,6 +84,10 @@ def _as_solver_output(problem: Problem, field: str, best: Ranking) -> Problem | 
     if not problem.data.space:
         return None
     winners = [entry.fit for entry in best.entries[:1]]
+    if problem.data.lines[0].staggered and winners:
+        # Yee's scheme looks like further derivatives beside those of first order.
+        lowest = [c for c in winners[0].columns if all(len(term.along) < 2 for term in c)]
+        return as_solver_output(problem, lowest) if len(lowest) > 1 else None
     if not problem.data.sites and not problem.starts_abruptly:
         # On a grid a scheme is worth its trials only against a misfit or a doubtful term.
         if not winners or (best.exact and not _may_be_numerical(best.entries[0])):

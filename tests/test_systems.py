@@ -1,5 +1,7 @@
 """Several fields at once: vectors, staggered grids, species and graphs."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -15,6 +17,7 @@ from known_systems import (
     elastic_waves,
     light,
     staggered,
+    with_noise,
 )
 
 import tonti
@@ -116,6 +119,30 @@ def test_a_yee_file_in_its_own_names_and_units(tmp_path):
     xr.Dataset(fields, coordinates).to_netcdf(tmp_path / "yee.nc", engine="h5netcdf")
     speed = tonti.fit(tmp_path / "yee.nc", "maxwell-spacetime").laws[0]["c"]
     assert (speed.value, speed.unit) == (pytest.approx(1.25, rel=1e-6), "m/s")
+
+
+@pytest.mark.parametrize("noise", [0, 0.2])
+def test_a_leapfrog_solvers_output_gives_the_constants_that_it_was_run_with(noise):
+    def polarise(direction, _):
+        return 1.25, (1000, *direction)
+
+    data = staggered((150, 64), 0.5, {"p": "", "v": "xt"}, polarise, band=(0.3, 0.9))
+    p, v = (np.array(field.values) for field in data.fields)
+    v[:, -1] = 0
+    for n in range(1, len(p)):
+        p[n] = p[n - 1] - 0.5 * 1250 * np.diff(v[n - 1], prepend=0)
+        v[n, :-1] = v[n - 1, :-1] - 0.5 / 800 * np.diff(p[n])
+    fields = (
+        replace(f, values=with_noise(x, noise, i))
+        for i, (f, x) in enumerate(zip(data.fields, (p, v), strict=True))
+    )
+    result = tonti.discover(replace(data, fields=tuple(fields)))
+    speed = result.laws[0]["wave speed"]
+    assert {lead: set(terms) for lead, terms in system(result).items()} == {
+        "p_t": {"p_t", "v_x"},
+        "v_t": {"v_t", "p_x"},
+    }
+    assert abs(speed.value - 1.25) < 3 * speed.stderr < (0.05 if noise else 1e-6)
 
 
 def test_maxwell_in_one_lorentzian_spacetime():
