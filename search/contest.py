@@ -42,6 +42,8 @@ Hypothesis = Sequence[Sequence[Column]]
 """The columns of each equation."""
 
 _FACTORS = (0.35, 0.5, 0.7, 1, 1.4, 2, 2.8, 4)
+_SIGNIFICANT = 5
+"""The relative error of a coefficient means something only this many error bars from zero."""
 _LASSO_SETTINGS, _DESCENTS = 3, 4
 _TUNED: dict[Kind, str] = {"differences": SPACED, "polynomial": POLYNOMIAL, "box": BOX}
 
@@ -96,6 +98,27 @@ def of_fits(fits: Sequence[Fit]) -> Equations:
 
 def of_columns(balances: Sequence[Column], space: str) -> Equations:
     return joined([spelled([c], np.ones(1), space) for c in balances])
+
+
+def significant(fits: Sequence[Fit]) -> tuple[Equations, float]:
+    """The fitted terms that stand clear of zero, and their largest relative standard error."""
+    found, shares = of_fits(fits), {}
+    for lead, fit in zip(found, fits, strict=True):
+        shown, mixing = as_matrix(written_out(fit.columns, fit.design.reading.observation.space))
+        errors = np.sqrt(np.diag(mixing @ fit.covariance @ mixing.T).clip(0))
+        for term, value, error in zip(
+            map(str, shown), mixing @ fit.coefficients, errors, strict=True
+        ):
+            if value and term in found[lead]:
+                shares[lead, term] = float(error / abs(value))
+    if not shares:
+        raise InputError("the law has no coefficient to compare")
+    most = max(1 / _SIGNIFICANT, min(shares.values()))
+    kept = {
+        lead: {term: c for term, c in terms.items() if shares.get((lead, term), np.inf) <= most}
+        for lead, terms in found.items()
+    }
+    return kept, max(share for share in shares.values() if share <= most)
 
 
 def largest_error(found: Equations, reference: Equations) -> float:

@@ -28,6 +28,7 @@ from ..search.contest import (
     of_columns,
     of_fits,
     problem_for,
+    significant,
     with_noise,
 )
 from ..search.laws import Law
@@ -43,8 +44,6 @@ FILES = "comparison.json", "comparison-maps.png", "comparison-errors.png"
 NOISE_LEVELS = (0.01, 0.05, 0.2, 0.5, 1.0)
 
 _DEMO_NOISE = 0.2
-_SIGNIFICANT = 5
-"""The relative error of a coefficient means something only this many error bars from zero."""
 _DRAWS, _SMALL, _LARGE = 3, 50_000, 6_000_000
 
 
@@ -141,7 +140,7 @@ def compare(
     result = first_result(data, law, region, report, reading)
     first, given = result.laws[0], result.laws[0].solution.fits
     hypothesis = [fit.columns for fit in given]
-    reference = _typed(truth, first) if truth else _significant(first, of_fits(given))
+    reference, resolution = (_typed(truth, first), 0.0) if truth else significant(given)
     with limited_threads():
         report("trying the rivals' settings")
         plain = problem_for(with_noise(first.data, 0, 0), hypothesis)
@@ -179,7 +178,6 @@ def compare(
     ]
     by_noise = pd.DataFrame(curves, columns=["method", "noise", "error"])
     by_noise = by_noise.groupby(["method", "noise"], sort=False, as_index=False).median()
-    resolution = 0.0 if truth else _resolution(first, contest.reference)
     return Comparison(
         table,
         hypotheses,
@@ -211,36 +209,6 @@ def _typed(truth: str, law: Law) -> Equations:
     if missing := equations.keys() - of_fits(law.solution.fits).keys():
         raise InputError(f"the hypothesis has no equation for {min(missing)}; give one with --law")
     return equations
-
-
-def _shares(law: Law) -> dict[tuple[str, str], float]:
-    """Each coefficient's relative standard error."""
-    return {
-        (equation.terms[0].term, term.term): term.stderr / abs(term.coefficient)
-        for equation in law.equations
-        for term in equation.terms[1:]
-        if term.coefficient
-    }
-
-
-def _significant(law: Law, equations: Equations) -> Equations:
-    shares = _shares(law)
-    most = max(1 / _SIGNIFICANT, min(shares.values(), default=0))
-    kept = {
-        lead: {
-            t: value
-            for t, value in terms.items()
-            if value and shares.get((lead, t), np.inf) <= most
-        }
-        for lead, terms in equations.items()
-    }
-    if not any(kept.values()):
-        raise InputError("the law has no coefficient to compare")
-    return kept
-
-
-def _resolution(law: Law, reference: Equations) -> float:
-    return max(_shares(law)[lead, term] for lead, terms in reference.items() for term in terms)
 
 
 def _frame(attempts: Sequence[Attempt], data: Measurement) -> pd.DataFrame:

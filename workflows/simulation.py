@@ -159,6 +159,8 @@ def simulate(
     data: Any,
     law: GivenLaw | None = None,
     *,
+    links: Mapping[str, Any] | None = None,
+    start: Mapping[str, float] | None = None,
     hold_out: float = 0.3,
     boundary: Boundary = "measured",
     region: str | int | None = None,
@@ -168,17 +170,20 @@ def simulate(
     """Fit `law`, or discover one, on all but the last `hold_out` of the instants; predict those.
 
     The `boundary` takes its values from the data, or is "insulated" or "periodic". The other
-    arguments are as for `discover`.
+    arguments are as for `fit`.
     """
     if not 0 < hold_out < 1:
         raise InputError(f"the share to hold out lies between 0 and 1, not {hold_out}")
     _check(boundary)
     report = progress or (lambda _: None)
+    if law is None and (links or start):
+        raise InputError("links and starting values belong to a law; name one with --law")
+    given = {} if law is None else {"links": links, "start": start}
     report("reading")
     measured = _read(data, region, reading)
     count = measured.shape[0]
     split = min(round((1 - hold_out) * count), count - 1)
-    result = first_result(_during(measured, slice(0, max(split, 2))), law, None, report, {})
+    result = first_result(_during(measured, slice(0, max(split, 2))), law, None, report, given)
     report("running the law forward")
     run = _predict(result.laws[0], measured, split - 1, None, boundary)
     return replace(run, verdict=result.verdict)

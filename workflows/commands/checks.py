@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from .groups import with_options
+from .nets import linking
 from .reporting import Json, report
 from .source import File, reading
 
@@ -96,7 +97,7 @@ def baseline(
     report(lambda _, progress: baseline(file, **options, progress=progress), None, as_json)
 
 
-@with_options(reading)
+@with_options(reading, linking)
 def simulate(
     file: File,
     law: Law = None,
