@@ -11,10 +11,10 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from ..dec.sites import Sites
 from ..search.contest import BOX, DIFFERENCES, INTEGRAL, PAPER, POLYNOMIAL, SPACED
-from .comparison_text import percent
 from .figures import draw
 from .panels import flattened, panel_grid
 from .subjects import known, of_map
+from .text import percent
 
 _STYLES = {
     DIFFERENCES: ("#d55e00", "s"),

@@ -8,11 +8,7 @@ import pandas as pd
 from ..dec import Measurement
 from ..inet.rival_rows import Rule
 from ..search.contest import INTEGRAL, Equations
-from .text import printable
-
-
-def percent(share: float) -> str:
-    return "-" if np.isnan(share) else f"{float(f'{100 * share:.2g}'):g}%"
+from .text import percent, printable
 
 
 def settings_text(rule: Rule | None, sizes: Sequence[int], data: Measurement) -> str:
@@ -70,7 +66,7 @@ def comparison_text(
         lines += ["", "Unexplained share of each hypothesis:"]
         lines += [f"  {rank}. {name}" for rank, name in enumerate(hypotheses.index, 1)]
         ranks = ["", *(f"{rank + 1}." for rank in range(len(hypotheses)))]
-        lines += _aligned([ranks, *([str(m), *map(percent, s)] for m, s in hypotheses.items())])
+        lines += _aligned([ranks, *([str(m), *map(_cell, s)] for m, s in hypotheses.items())])
     return with_notes(lines, notes)
 
 
@@ -85,6 +81,10 @@ def baseline_text(
 
 def with_notes(lines: Sequence[str], notes: Sequence[str]) -> str:
     return printable("\n".join([*lines, *[""] * bool(notes), *(f"Note: {n}" for n in notes)]))
+
+
+def _cell(share: float) -> str:
+    return "-" if np.isnan(share) else percent(share)
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -10,11 +10,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 from ..dec import Field, Measurement
-from .comparison_text import percent
 from .figures import draw, mark
 from .panels import flattened
 from .rulers import Ruler
 from .subjects import Subject, known, of_field, palette, ruler_of
+from .text import percent
 
 _MEASURED, _PREDICTED, _DIFFERENCE = "#9a9a9a", "#0072b2", "#b35806"
 _MOST_TRACES = 6
