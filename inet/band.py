@@ -113,7 +113,7 @@ def _frequencies(data: Measurement, shares: Sequence[float]) -> np.ndarray:
 
 def occupied_band(data: Measurement) -> Band:
     """The band that holds nearly all of the signal, and that the record resolves."""
-    (low, high), time = _frequencies(data, (0.03, 0.9)), data.lines[0]
+    (low, high), time = _frequencies(data, (0.005, 0.99)), data.lines[0]
     spare = max(4 * np.pi / (time.step * time.reach) - (high - low), 0) / 2
     return max(float(low - spare), 0.0), float(high + spare)
 

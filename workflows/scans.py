@@ -185,7 +185,7 @@ class Scan:
             simplest, survey = self._simplest(start, data, choices)
             judged = _judged(simplest, [survey], False)
             if judged.verdict != "none" and (start is result or survey.mapped.form != "uniform"):
-                return judged
+                return replace(judged, search=result.search)
         return replace(
             result,
             notes=(*result.notes, "nothing was mapped: no law with a derivative in space holds"),
