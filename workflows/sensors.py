@@ -16,7 +16,6 @@ from .running import Scored
 
 Estimate = TypeVar("Estimate", FittedTerm, Quantity)
 
-_MOST_TERMS = 3
 _MOST_LEFT = 0.01
 """A law that was not given must explain nearly everything, since so few rows test it."""
 _NOTE = (
@@ -31,20 +30,20 @@ def on_sensors(
     given: Callable[[Measurement, Choices], Scored] | None,
     plainest: Callable[[Measurement, Choices], list[Result]],
 ) -> Result | None:
-    """The `given` law, or the plainest, if averaging the sensors' errors makes it hold.
-
-    It is tried where `result` has no law, or one that the search patched with many terms.
-    """
-    patched = not given and any(len(fit.columns) > _MOST_TERMS for fit in result.fits)
-    if result.verdict != "none" and not patched:
+    """The `given` law, or the plainest, if averaging the sensors' errors makes it hold."""
+    if result.verdict in ("law", "ambiguous"):
         return None
+    # A further term can fit the errors of so few sensors.
+    patched = not given and any(len(fit.columns) > 2 for fit in result.fits)
 
     def attempts(part: Measurement) -> list[Result]:
         with suppress(InputError):
             return [given(part, FewSensors())[0]] if given else plainest(part, FewSensors())
         return []
 
-    for best in attempts(data)[:1]:
+    # A narrow strip of a scan has few points too, but no errors that averaging them would remove.
+    before = min((fit.share for fit in result.fits if not patched), default=np.inf)
+    for best in (each for each in attempts(data)[:1] if each.fits[0].share < before / 2):
         if best.verdict != "none" and (given or best.fits[0].share < _MOST_LEFT):
             fewer = (_without(data, i) for i in range(data.shape[1] if len(data.lines) == 2 else 0))
             others = [each.laws[0] for part in fewer for each in attempts(part)]
