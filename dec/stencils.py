@@ -50,10 +50,27 @@ class Stencils:
         """For each sample, the sum over rows of the product of two layers."""
         sums, step = np.zeros(self.size), max(1, 10**6 // self.width)
         products = self.patterns[first] * self.patterns[second]
+        if stride := self._period:
+            # Folded at the stride, the sum is a running one down each column.
+            folded = np.pad(products[self.kinds[0]], (0, -self.width % stride)).reshape(-1, stride)
+            running = folded.cumsum(axis=0)
+            covered = np.concatenate(
+                [running, np.broadcast_to(running[-1], (len(self) - 1, stride))]
+            )
+            covered[len(self) :] -= running[:-1]
+            start, stop = self.starts[0], self.starts[-1] + self.width
+            sums[start:stop] = covered.ravel()[: stop - start]
+            return sums
         for start in range(0, len(self), step):
             part, columns = self.take(slice(start, start + step))
             sums[columns] += np.bincount(part.columns.ravel(), products[part.kinds].ravel())
         return sums
+
+    @property
+    def _period(self) -> int:
+        """The stride of rows that are all alike and evenly spaced; else 0."""
+        gaps = np.diff(self.starts)
+        return int(gaps[0]) if len(gaps) and not (np.ptp(gaps) or np.ptp(self.kinds)) else 0
 
     def take(self, rows: slice) -> tuple["Stencils", slice]:
         """Consecutive rows, and the range of columns that they act on."""

@@ -20,6 +20,7 @@ _NEGLIGIBLE, _ABRUPT, _ABRUPT_IF_THIN = 1e-6, 0.01, 0.3
 """Shares of the typical power, beside a silence. A thin one may just be a standing wave's node."""
 _MOST_CLIPPED = 0.4
 _LONG_SILENCE = 0.05
+_RUNS, _RUN = 16, 128
 
 
 class Activity(NamedTuple):
@@ -48,21 +49,20 @@ def activity_of(lines: np.ndarray) -> Activity:
     parts, size = [], max(1, _BLOCK_SAMPLES // len(lines))
     for start in range(0, lines.shape[1], size):
         block = lines[:, start : start + size]
-        # A flat line must come out as exact zeros, which its mean would not give.
-        if (missing := np.isnan(block)).any():
-            block = np.where(missing, 0, block - np.fmax.reduce(block, axis=0))
-            count = len(block) - missing.sum(axis=0)
-            block -= ~missing * (block.sum(axis=0) / count.clip(1))
+        # A flat line must come out as exact zeros, which its mean would not give. Single precision
+        # would underflow on the square of a picometre's noise.
+        moves, count = np.subtract(block, block[0], dtype=float), len(block)
+        if np.isnan(totals := np.ones(count) @ moves).any():
+            known = ~np.isnan(block)
+            moves = np.where(known, np.subtract(block, np.fmax.reduce(block), dtype=float), 0)
+            count = known.sum(axis=0)
+            moves -= known * (moves.sum(axis=0) / count.clip(1))
         else:
-            block, count = block - block[0], np.full(block.shape[1], len(block))
-            block -= block.mean(axis=0)
-        # Single precision would underflow on the square of a picometre's noise.
-        size_of = float(max(block.max(), -block.min())) or 1.0
-        block /= size_of
-        sums = [np.einsum("ij,ij->j", block[n:], block[: len(block) - n]) for n in range(3)]
-        unit = size_of**2 / count.clip(1)
-        shared = np.maximum(abs(sums[1]), abs(sums[2])) * len(block) / count.clip(1)
-        parts.append((sums[0] * unit, np.minimum(shared, sums[0]) * unit, count))
+            moves -= totals / count
+        sums = [np.einsum("ij,ij->j", moves[n:], moves[: len(moves) - n]) for n in range(3)]
+        counts = np.broadcast_to(count, len(totals))
+        shared = np.maximum(abs(sums[1]), abs(sums[2])) * len(block) / counts.clip(1)
+        parts.append((*np.array([sums[0], np.minimum(shared, sums[0])]) / counts.clip(1), counts))
     return Activity(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -113,13 +113,25 @@ def silent_instants(values: np.ndarray, data: Measurement) -> np.ndarray:
     """Blank frames, and silence that starts or ends at once. No law leads out of it."""
     if not data.space:
         return _held(values) | _before_onset(values)
-    frames = activity_of(values.reshape(len(values), -1).T)
+    lines = values.reshape(len(values), -1)
+    # A frame is not silent if a few runs of its points show a signal.
+    if lines.shape[1] > 4 * _RUNS * _RUN:
+        starts = np.linspace(0, lines.shape[1] - _RUN, _RUNS).astype(int)
+        runs = lines.take((starts[:, None] + np.arange(_RUN)).ravel(), axis=1)
+        if activity_of(runs.T).coherent.all():
+            return np.zeros(len(values), bool)
+    frames = activity_of(lines.T)
     return _silent(frames, data.sites is None and prod(data.shape[1:]) >= _LEAST_FOR_NOISE)
 
 
 def clipped(values: np.ndarray) -> np.ndarray | None:
     """The samples that an instrument held at the end of its range."""
-    ends = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+    frames = values.reshape(len(values), -1)
+    lows, highs = np.fmin.reduce(frames, axis=1), np.fmax.reduce(frames, axis=1)
+    ends = np.fmin.reduce(lows), np.fmax.reduce(highs)
+    held = (each == end for each, end in zip((lows, highs), ends, strict=True))
+    if not any((each[1:] & each[:-1]).any() for each in held):
+        return None
     rails = [values == end for end in ends]
     if sum(map(np.count_nonzero, rails)) > _MOST_CLIPPED * values.size:
         return None

@@ -120,8 +120,10 @@ class Observation:
             value = self._broadcast(torch.tensor(places), index, points)
         else:
             field = self.fields[jet.name]
-            value, gains = field.derivative(tuple(jet.along.count(a.name) for a in self.data.lines))
-            value = value if points is None else value[points]
+            orders = tuple(jet.along.count(axis.name) for axis in self.data.lines)
+            value, gains = (
+                field.derivative_at(orders, points) if points else field.derivative(orders)
+            )
             shift += 0 if jet.along else scale * field.profile.centre
             if not is_affine((factor,)):
                 variance += (scale * field.profile.noise.level) ** 2
@@ -143,7 +145,7 @@ def _unbiased(factor: Factor, value: Tensor, variance: Tensor) -> Tensor:
     Only powers, sines, cosines and exponentials have one; the rest are evaluated as they are.
     """
     if factor.polynomial:
-        lower, hermite = value, value.square().sub_(variance)
+        lower, hermite = value, (value * value).sub_(variance)
         for n in range(2, int(factor.power)):
             lower, hermite = hermite, (value * hermite).addcmul_(variance, lower, value=-n)
         return hermite

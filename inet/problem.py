@@ -237,8 +237,15 @@ def _refuse_too_small(data: Measurement) -> None:
         )
 
 
+def _span(values: np.ndarray) -> float:
+    return float(np.fmax.reduce(values, axis=None)) - float(np.fmin.reduce(values, axis=None))
+
+
 def _refuse_constant(data: Measurement) -> None:
     driven = data.network.driven if data.network else ()
     for field in (field for field in data.fields if field.name not in driven):
-        if np.fmin.reduce(field.values, axis=None) == np.fmax.reduce(field.values, axis=None):
+        # One instant nearly always settles it, and saves a pass over the data.
+        if _span(field.values[len(field.values) // 2]) > 0:
+            continue
+        if _span(field.values) == 0:
             raise InputError(f"{field.name} is constant, so it obeys no particular law")

@@ -19,6 +19,8 @@ from .terms import Term, differentiate, joined
 
 _BATCH_ROWS = 120_000
 _TRACE_PRODUCTS = 2_000_000
+_MOST_KEPT = 25_000_000
+"""Gradients with up to so many entries are kept, which saves a second pass over the samples."""
 
 
 class Tap(NamedTuple):
@@ -124,11 +126,18 @@ class Propagation:
         law = self.combined(coefficients[:, None])
         if not len(instruments):
             return np.zeros((0, 0))
-        if not law.linear or len(self.reading.shape) == 1:
-            images = torch.cat([law.forward(law.adjoint(np.ones(1), z)) for z in instruments])
-        else:
-            images = law._by_axes(instruments)
-        return (images @ instruments.T).numpy()
+        if law.linear and len(self.reading.shape) > 1:
+            half = (law._half_by_axes(instruments) @ instruments.T).numpy()
+            return half + half.T
+        gradients = (law.adjoint(np.ones(1), z) for z in self.reading.projected(instruments))
+        samples = prod(self.observation.data.shape)
+        if len(instruments) * samples * len(self.observation.fields) > _MOST_KEPT:
+            return (torch.cat(list(map(law.forward, gradients))) @ instruments.T).numpy()
+        kept = instruments.new_zeros(len(instruments), len(self.observation.fields), samples)
+        for own, gradient in zip(kept, gradients, strict=True):
+            for row, values in zip(own, gradient.values(), strict=False):
+                row.view(values.shape).copy_(values)
+        return (kept.flatten(1) @ kept.flatten(1).T).numpy()
 
     def layer_pairs(self) -> dict[tuple[tuple[int, int], ...], float]:
         """With constant gains, one column's covariance is a weighted sum of Kronecker products.
@@ -143,8 +152,13 @@ class Propagation:
             for b in indices
         )
 
-    def _by_axes(self, rows: Tensor) -> Tensor:
-        pairs = self.layer_pairs()
+    def _half_by_axes(self, rows: Tensor) -> Tensor:
+        """The rows times a matrix that gives the covariance when added to its transpose."""
+        pairs = {
+            pair: weight / (1 + (pair == mirrored))
+            for pair, weight in self.layer_pairs().items()
+            if pair <= (mirrored := tuple(each[::-1] for each in pair))
+        }
         kinds = [sorted({pair[i] for pair in pairs}) for i in range(len(self.reading.axes))]
         factors = zip(self.reading.noise_factors, kinds, strict=True)
         axes: list[Banded | Sparse] = [

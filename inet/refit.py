@@ -156,6 +156,8 @@ def _sharpened(problem: Problem, first: Fit) -> Fit:
 
 def _most_precise(problem: Problem, columns: Sequence[Column]) -> Scale:
     """Without whitening: descend on the variance, in all axes together and then in time alone."""
+    if len({problem.scale(factor) for factor in (1.0, *_NEARBY)}) == 1:
+        return problem.scale()
     sample, variances = problem.sample(pieces=1), {}
 
     def variance(factors: np.ndarray) -> float:

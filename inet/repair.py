@@ -35,7 +35,7 @@ def repaired(data: Measurement) -> Measurement:
     data = _without_spikes(data, notes) if silences else calm
     notes += [] if silences else spikes
     data = replace(data, fields=tuple(_unclipped(field, notes) for field in data.fields))
-    if any(np.isnan(field.values).any() for field in data.fields):
+    if any(np.isnan(field.values.max()) for field in data.fields):
         data = _filled(_without_dead_sites(data, notes) if data.sites else data, notes)
     return replace(data, notes=tuple(notes))
 
@@ -49,6 +49,8 @@ def _blanked(field: Field, where: np.ndarray) -> Field:
 
 
 def _with_nan(field: Field) -> Field:
+    if field.values.dtype.kind == "f" and np.isfinite(np.vdot(field.values, field.values)):
+        return field
     known = np.isfinite(field.values)
     if not known.any():
         raise InputError(f"all {known.size} values of {field.name} are missing")

@@ -13,6 +13,7 @@ from .noise import sample_lines
 SAMPLE_SIZE = 1_500_000
 _INSTANTS = 1000
 _LEAST_WINDOWS = 3
+_MOST_RUNS = 16
 
 
 def sample_of(
@@ -35,11 +36,20 @@ def sample_of(
             if isinstance(axis, Sites)
             else _of_axis(axis, activity, count, parts)
         )
-        fields = tuple(replace(f, values=f.values.take(kept, axis=index)) for f in data.fields)
+        fields = tuple(replace(f, values=_taken(f.values, kept, index)) for f in data.fields)
         axes, holes = (*data.axes[:index], part, *data.axes[index + 1 :]), data.unmeasured
         holes = holes.take(kept, index) if holes is not None and holes.shape[index] > 1 else holes
         data = replace(data, axes=axes, fields=fields, unmeasured=holes)
     return data
+
+
+def _taken(values: np.ndarray, kept: np.ndarray, axis: int) -> np.ndarray:
+    """As `take`, but by runs of indices, and a view if there is only one."""
+    runs = np.split(kept, np.flatnonzero(np.diff(kept) != 1) + 1)
+    if len(runs) > _MOST_RUNS:
+        return values.take(kept, axis)
+    parts = [values[(slice(None),) * axis + (slice(run[0], run[-1] + 1),)] for run in runs]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis)
 
 
 def _counts(

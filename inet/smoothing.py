@@ -47,7 +47,7 @@ class SmoothedField:
     def samples(self, instants: slice = slice(None)) -> Tensor:
         """The measured values less their mean."""
         return torch.from_numpy(
-            np.subtract(self._field.values[instants], self.profile.centre, dtype=float)
+            np.subtract(self._field.values[instants], self.profile.centre, dtype=float, order="C")
         )
 
     @property
@@ -72,13 +72,27 @@ class SmoothedField:
             return Smoothed(self.samples(), ())
         if orders not in self._results:
             (values, gains), axis = self.derivative(orders[:-1]), len(orders) - 1
-            if orders[-1] or self._lattices[axis] or self._widths[axis] > _DEGREE + 1:
-                rows, gain = self._along(axis, orders[-1])
-                values = rows.apply(values, 0, axis)
-            else:
-                gain = torch.ones(len(self._axes[axis]), dtype=torch.float64)
+            values, gain = self._differentiated(values, axis, orders[-1])
             self._results[orders] = Smoothed(values, (*gains, gain))
         return self._results[orders]
+
+    def derivative_at(self, orders: tuple[int, ...], points: tuple[Tensor, ...]) -> Smoothed:
+        """`derivative` on a coarser grid of points, without the cost of it at every sample."""
+        if orders in self._results or len(orders) == 1:
+            values, gains = self.derivative(orders)
+            return Smoothed(values[points], gains)
+        values, gains = self.derivative(orders[:1])
+        values = values[points[0].view(-1)]
+        for axis, order in enumerate(orders[1:], 1):
+            values, gain = self._differentiated(values, axis, order)
+            values, gains = values.index_select(axis, points[axis].view(-1)), (*gains, gain)
+        return Smoothed(values, gains)
+
+    def _differentiated(self, values: Tensor, axis: int, order: int) -> tuple[Tensor, Tensor]:
+        if order or self._lattices[axis] or self._widths[axis] > _DEGREE + 1:
+            rows, gain = self._along(axis, order)
+            return rows.apply(values, 0, axis), gain
+        return values, torch.ones(len(self._axes[axis]), dtype=torch.float64)
 
     def tamed(self, orders: tuple[int, ...]) -> Tensor:
         """`derivative`, without the overshoot that noise gives it near the data's edges.

@@ -22,6 +22,9 @@ class Sparse:
         first, *others = (self._times(layer, True, part, axis) for layer, part in parts.items())
         return sum(others, first)
 
+    def mix_transposed(self, values: Tensor, weights: Mapping[int, float], axis: int) -> Tensor:
+        return self.apply_transposed({layer: w * values for layer, w in weights.items()}, axis)
+
     def _times(self, layer: int, transposed: bool, values: Tensor, axis: int) -> Tensor:
         if (key := (layer, transposed, values.device)) not in self._tensors:
             matrix = self._matrix(layer)

@@ -6,13 +6,14 @@ from ..dec import Axis, Measurement
 from .noise import sample_lines
 
 _REACH, _MEDIAN_REACH = 5, 3
+_LEAST_TRUSTED = 6
 _DEVIATIONS = 5.5
 _LEAST_SHARE = 0.02
 """A spike is at least this share of the field's range: smaller ones harm no fit."""
 _ISOLATION = 5.0
 _COMPARABLE = 0.3
 _START, _RARE = 3, 0.1
-_BLOCK_SAMPLES = 500_000
+_BLOCK_SAMPLES = 250_000
 
 
 def spikes_in(values: np.ndarray, data: Measurement) -> np.ndarray:
@@ -53,15 +54,25 @@ def _packed(lines: np.ndarray, time: Axis) -> tuple[np.ndarray, np.ndarray, Axis
 
 def _surprise(lines: np.ndarray, instants: np.ndarray, time: Axis) -> np.ndarray:
     """Each sample less the line through its two neighbours; zero at the ends of stretches."""
-    steps, changes = np.diff(time.points[instants], axis=0), np.diff(lines, axis=0)
+    steps, errors = np.diff(time.points[instants], axis=0), np.empty_like(lines)
     share = (steps[:-1] / (abs(steps[:-1]) + abs(steps[1:]) + 1e-300)).astype(lines.dtype)
-    errors = np.zeros_like(lines)
-    np.multiply(changes[:-1], 1 - share, out=errors[1:-1])
-    errors[1:-1] -= np.multiply(changes[1:], share, out=changes[1:])
+    errors[[0, -1]], inner = 0, errors[1:-1]
+    np.subtract(lines[:-2], lines[2:], out=inner)
+    inner *= share
+    inner += lines[1:-1] - lines[:-2]
     if time.breaks:
         stretch = np.searchsorted(time.breaks, instants, side="right")
         errors[1:-1] *= stretch[:-2] == stretch[2:]
     return errors
+
+
+def _median(rows: np.ndarray) -> np.ndarray:
+    """Of an odd few long rows. A bubble sort is far quicker there than `np.median`."""
+    left = list(rows)
+    for end in range(len(left) - 1, len(left) // 2 - 1, -1):
+        for i in range(end):
+            left[i : i + 2] = np.minimum(left[i], left[i + 1]), np.maximum(left[i], left[i + 1])
+    return left[len(left) // 2]
 
 
 def _in_block(
@@ -69,13 +80,17 @@ def _in_block(
 ) -> tuple[np.ndarray, ...]:
     """Instants, lines, the values that the course implies, and which spikes lie at an end."""
     lines, instants, _ = _packed(block, time)
-    suspect = abs(_surprise(lines, instants, time)) > threshold
+    errors = _surprise(lines, instants, time)
+    suspect = np.abs(errors, out=errors) > threshold
     if not suspect.any():
         return np.zeros(0, int), np.zeros(0, int), np.zeros(0), np.zeros(0, bool)
     suspect[1:] |= suspect[:-1]
     suspect[:-1] |= suspect[1:]
-    known, instants = np.isfinite(lines).sum(axis=0), np.broadcast_to(instants, lines.shape)
-    place, line = np.nonzero(suspect & (known > 2 * _REACH) & np.isfinite(lines))
+    known = np.full(lines.shape[1], len(lines)) if lines is block else np.isfinite(lines).sum(0)
+    instants = np.broadcast_to(instants, lines.shape)
+    place, line = np.divmod(np.flatnonzero(suspect), lines.shape[1])
+    usable = (known[line] > 2 * _REACH) & (place < known[line])
+    place, line = place[usable], line[usable]
 
     def around(reach: int) -> tuple[np.ndarray, np.ndarray]:
         first = (place - reach).clip(0, known[line] - 2 * reach - 1)
@@ -83,11 +98,13 @@ def _in_block(
 
     # A step or a decay is its own running median.
     local = lines[around(_MEDIAN_REACH)]
-    middle = np.median(local, axis=0)
+    middle = _median(local)
     largest = abs(local - middle).max(axis=0)
     off = abs(lines[place, line] - middle) > np.maximum(threshold / 2, _COMPARABLE * largest)
     suspect[place[~off], line[~off]] = False
     place, line = place[off], line[off]
+    bridgeable = (~suspect[around(_REACH)]).sum(axis=0) >= _LEAST_TRUSTED
+    place, line = place[bridgeable], line[bridgeable]
 
     window, own = around(_REACH), instants[place, line]
     near, stretch = instants[window], np.searchsorted(time.breaks, own, side="right")
@@ -105,7 +122,8 @@ def _in_block(
     outermost = ~(trusted & (near < own)).any(axis=0) | ~(trusted & (near > own)).any(axis=0)
     # A course that has gaps is known less well.
     least = threshold * (np.ptp(near, axis=0) / (2 * _REACH)) ** 2
-    spike = (abs(jump) > np.maximum(least, _ISOLATION * rough)) & (trusted.sum(axis=0) > 5)
+    spike = abs(jump) > np.maximum(least, _ISOLATION * rough)
+    spike &= trusted.sum(axis=0) >= _LEAST_TRUSTED
     # At the start only this tells a spike from a fast decay: it leaves no trace.
     early = (place < _START) | ~(trusted & (near < own)).any(axis=0)
     spike &= (~early | (rough < 2 * typical)) & (~outermost | (abs(jump) > 2 * threshold))
