@@ -1,5 +1,7 @@
 """The `tonti` command."""
 
+import atexit
+import gc
 import sys
 import warnings
 from importlib.metadata import version
@@ -8,6 +10,8 @@ from typing import Annotated
 import typer
 
 from .commands import checks, laws, scans, show, source, theory
+
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 app = typer.Typer(
     add_completion=False,
@@ -52,6 +56,10 @@ for command in (
 
 def main() -> int:
     """Run the command and return its exit status. Bad input gets one line on standard error."""
+    # Imports make a million lasting objects. Looking through them for garbage, again and again and
+    # once more at the exit, would take a quarter of a short run.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _complain("warning", str(message))
