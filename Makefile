@@ -18,10 +18,8 @@ lint: $(READY)
 
 benchmark: $(READY)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[benchmarks]"
-	$(BIN)/python benchmarks/against_pysindy.py $(DATA)
 	$(BIN)/python benchmarks/accuracy.py $(DATA)
-	$(BIN)/python benchmarks/against_libigl.py
-	$(BIN)/python benchmarks/mesh_against_grid.py
+	$(BIN)/python benchmarks/speed.py $(DATA) $(if $(SCAN),--plate "$(SCAN)")
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
