@@ -80,12 +80,6 @@ def law_of(solution: Solution, data: Measurement, combine: UnitProduct) -> Law:
     return Law(tuple(equations), solution, data, unknowns=unknowns, constants=speeds)
 
 
-def equation_of(fit: Fit, combine: UnitProduct) -> Equation:
-    """The equation of one fit, with no net."""
-    units = Units(fit.columns, fit.design.reading.observation.data, combine)
-    return _equation(fit, fit.columns, fit.coefficients, fit.covariance, units)
-
-
 def _unknowns(solution: Solution, units: Units) -> Iterable[Quantity]:
     estimates = solution.estimates
     for unknown, product in estimates.stands_for.items():

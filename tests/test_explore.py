@@ -1,5 +1,8 @@
 """The paper's search: its states, its classes, its limits, and what pruning may lose."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 import sympy
@@ -111,3 +114,12 @@ def test_identities_between_basis_functions_are_no_law():
     walk = motion(lambda q, v: -q, 1, 10).copy(data=np.random.default_rng(0).normal(0, 1, 2000))
     smooth = 0.1 * walk.rolling(t=40).mean().rolling(t=40).mean().rolling(t=40).mean().dropna("t")
     assert tonti.explore(smooth).verdict == "none"
+
+
+def test_the_manual_names_tests_that_exist():
+    folder = Path(__file__).parent
+    named = re.findall(
+        r"`(test_\w+\.py)::(\w+)`", (folder.parent / "docs/explore.md").read_text("utf-8")
+    )
+    assert named
+    assert [n for file, n in named if f"def {n}(" not in (folder / file).read_text("utf-8")] == []

@@ -1,5 +1,6 @@
 """A mesh and its fields as files that ParaView opens."""
 
+import io
 import os
 from base64 import b64encode
 from collections.abc import Iterator
@@ -180,7 +181,8 @@ def _xdmf(path: Path, piece: Piece) -> Element:
     if len(piece.times):
         parent = _add(domain, "Grid", Name="mesh", GridType="Collection", CollectionType="Temporal")
     description, nodes = _topology(piece)
-    with h5py.File(heavy, "w") as file:
+    # HDF5 crashes on a full disk, so it writes to memory.
+    with h5py.File(encoded := io.BytesIO(), "w") as file:
 
         def add_array(owner: Element, key: str, values: np.ndarray) -> None:
             if key not in file:
@@ -205,6 +207,7 @@ def _xdmf(path: Path, piece: Piece) -> Element:
                 form = {(): "Scalar", (3,): "Vector", (9,): "Tensor"}.get(steps.shape[2:], "Matrix")
                 field = _add(grid, "Attribute", Name=name, AttributeType=form, Center=centre)
                 add_array(field, f"fields/{number}/{index}", steps[index])
+    heavy.write_bytes(encoded.getbuffer())
     return root
 
 
