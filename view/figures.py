@@ -43,7 +43,7 @@ def figure(subject: Subject, instant: int | None = None, at: np.ndarray | None =
     subject = subject.frame(index)
     panels = {"": subject}
     if len(subject.rulers) == 3:
-        panels = _views(subject, subject.focus() if at is None else at)
+        panels = views_through(subject, subject.focus() if at is None else at)
     sides = np.array([[*subject.box, 0.36][:2]])
     if len(panels) == 3:
         sides = subject.box[[[0, 1], [0, 2], [1, 2]]].clip(0.1)
@@ -213,7 +213,7 @@ def _mesh(axes: Any, subject: Subject, shades: ScalarMappable) -> None:
         axes.quiver(*places.T[:2], *directions.T[:2], **style)
 
 
-def _views(subject: Subject, at: np.ndarray) -> dict[str, Subject]:
+def views_through(subject: Subject, at: np.ndarray) -> dict[str, Subject]:
     """Along each axis, a section of a solid, or a surface as seen from the side of a point."""
     views = {}
     for axis in (2, 1, 0):

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from .figures import _views as views
-from .figures import png
+from .figures import png, views_through
 from .subjects import Subject
 
 _WIDTH = 3.0
@@ -20,7 +19,7 @@ def flattened(subjects: Sequence[Subject], at: np.ndarray) -> tuple[list[Subject
     if len(subjects[0].rulers) < 3:
         return list(subjects), ""
     widest = int(np.argmin(subjects[0].box[::-1].round(1)))
-    chosen = [list(views(subject, at).items())[widest] for subject in subjects]
+    chosen = [list(views_through(subject, at).items())[widest] for subject in subjects]
     return [panel for _, panel in chosen], chosen[0][0]
 
 
