@@ -1,6 +1,7 @@
 """S⁻¹, for the covariance S of a law's residual over the rows, by banded Cholesky."""
 
 from collections.abc import Callable
+from functools import cached_property
 from math import prod
 from weakref import WeakKeyDictionary
 
@@ -12,11 +13,12 @@ from torch import Tensor
 from ..dec import Stencils
 from .banded import Banded, contract
 from .integral import IntegralReading
-from .propagation import Propagation, Tap, half_bandwidth, overlaps
+from .propagation import Overlaps, Propagation, Tap, half_bandwidth
 
 _MAX_FLOPS = 5e8
 _MAX_ENTRIES = 8e6
 _RIDGE = 1e-12
+_FEW_KINDS = 8
 
 
 class _Band:
@@ -40,7 +42,8 @@ class _Band:
         entries = max(reading.size * prod(offsets), per_axis)
         self.affordable = reading.size * self.height**2 <= _MAX_FLOPS and entries <= _MAX_ENTRIES
         self._places: np.ndarray | None = None
-        self._overlaps: dict[tuple[int, int, int], np.ndarray] = {}
+        self._sums: dict[tuple[int, int, int], np.ndarray] = {}
+        self._weighings: dict[tuple[int, int, int], Banded] = {}
         self._blocks: dict[tuple[Tap, Tap], Tensor] = {}
 
     def solver(self, law: Propagation) -> Callable[[Tensor], Tensor]:
@@ -85,9 +88,7 @@ class _Band:
         half = torch.zeros(len(self.places()), dtype=torch.float64)
         constant = [pair for pair in pairs if not (pair[0].gain or pair[1].gain)]
         if constant:
-            sums = [
-                [part.sum(axis=-1).ravel() for part in self._parts(a, b)] for a, b, _ in constant
-            ]
+            sums = [[self._sum(*key) for key in self._keys(a, b)] for a, b, _ in constant]
             *leading, last = (torch.from_numpy(np.array(axis)) for axis in zip(*sums, strict=True))
             front = torch.tensor([[weight] for *_, weight in constant], dtype=torch.float64)
             for axis in leading:
@@ -98,31 +99,48 @@ class _Band:
                 half.add_(self._block(first, second), alpha=weight)
         return half
 
-    def _parts(self, first: Tap, second: Tap) -> list[np.ndarray]:
+    def _keys(self, first: Tap, second: Tap) -> list[tuple[int, int, int]]:
+        """Each axis, with the two taps' layers on it."""
         layers = (self.observation.orders(tap.along, tap.field) for tap in (first, second))
-        keys = list(zip(range(len(self.shape)), *layers, strict=True))
-        for axis, a, b in keys:
-            if (axis, a, b) not in self._overlaps:
-                self._overlaps[axis, a, b] = overlaps(self.stencils[axis], a, b)
-        return [self._overlaps[key] for key in keys]
+        return list(zip(range(len(self.shape)), *layers, strict=True))
+
+    @cached_property
+    def _overlaps(self) -> list[Overlaps]:
+        return list(map(Overlaps, self.stencils))
+
+    def _sum(self, axis: int, a: int, b: int) -> np.ndarray:
+        if (axis, a, b) not in self._sums:
+            self._sums[axis, a, b] = self._overlaps[axis].sums(a, b).ravel()
+        return self._sums[axis, a, b]
+
+    def _weighing(self, axis: int, a: int, b: int) -> Banded:
+        """The rows that sum each overlap with a weight on every sample."""
+        if (axis, a, b) not in self._weighings:
+            stencils, own = self.stencils[axis], self._overlaps[axis]
+            starts = np.repeat(stencils.starts, own.kinds.shape[1])
+            rows = Stencils(stencils.size, starts, own.products(a, b)[None], own.kinds.ravel())
+            self._weighings[axis, a, b] = Banded(rows)
+        return self._weighings[axis, a, b]
 
     def _block(self, first: Tap, second: Tap) -> Tensor:
         if (first, second) not in self._blocks:
             gains = self.observation.gain(first.gain) * self.observation.gain(second.gain)
-            if len(self.stencils) == 1:
-                (part,) = self._parts(first, second)
-                block = torch.from_numpy(part) @ gains[self.stencils[0].columns][..., None]
-                return self._blocks.setdefault((first, second), block.view(-1))
-            axes = []
-            for stencils, part in zip(self.stencils, self._parts(first, second), strict=True):
-                starts = np.repeat(stencils.starts, part.shape[1])
-                patterns = part.reshape(1, len(starts), -1)
-                axes.append(
-                    Banded(Stencils(stencils.size, starts, patterns, np.arange(len(starts))))
-                )
-            (block,) = contract(gains, axes, [(0,) * len(axes)]).values()
+            keys = self._keys(first, second)
+            if len(keys) == 1:
+                block = self._on_series(gains, *keys[0][1:])
+            else:
+                axes = [self._weighing(*key) for key in keys]
+                (block,) = contract(gains, axes, [(0,) * len(axes)]).values()
             self._blocks[first, second] = block.reshape(-1)
         return self._blocks[first, second]
+
+    def _on_series(self, gains: Tensor, a: int, b: int) -> Tensor:
+        (stencils,), (overlaps,) = self.stencils, self._overlaps
+        windows = gains.unfold(0, stencils.width, 1).index_select(0, torch.tensor(stencils.starts))
+        products, kinds = map(torch.from_numpy, (overlaps.products(a, b), overlaps.kinds))
+        if len(products) > _FEW_KINDS * kinds.shape[1]:
+            return products[kinds] @ windows[..., None]
+        return (windows @ products.T).gather(1, kinds)
 
 
 _BANDS: WeakKeyDictionary[IntegralReading, _Band] = WeakKeyDictionary()

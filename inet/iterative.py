@@ -36,8 +36,11 @@ def iterative_solver(law: Propagation) -> Callable[[Tensor], Tensor]:
     for axis, rows in enumerate(law.reading.factors):
         kinds = {pair[axis] for pair in pairs}
         highest = max(map(max, kinds))
-        dense = {k: torch.from_numpy(rows.matrix(k).toarray()) for k in {0, *sum(kinds, ())}}
-        products = {(a, b): dense[a] @ dense[b].T for a, b in {*kinds, (0, 0), (highest, highest)}}
+        layers = {k: rows.matrix(k) for k in {0, *sum(kinds, ())}}
+        dense = {k: layer.T.toarray() for k, layer in layers.items()}
+        wanted = {(min(kind), max(kind)) for kind in {*kinds, (0, 0), (highest, highest)}}
+        products = {(a, b): torch.from_numpy(layers[a] @ dense[b]) for a, b in wanted}
+        products = {kind[::-1]: product.T for kind, product in products.items()} | products
         basis = linalg.eigh(products[highest, highest].numpy(), products[0, 0].numpy())[1]
         modes.append(torch.from_numpy(basis))
         factors.append({kind: modes[-1].T @ products[kind] @ modes[-1] for kind in kinds})

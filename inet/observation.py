@@ -1,6 +1,7 @@
 """A measurement with its noise: functions of noisy values, evaluated without bias."""
 
 from functools import reduce
+from math import comb
 
 import torch
 from torch import Tensor
@@ -65,12 +66,16 @@ class Observation:
 
     def link(self, function: Monomial) -> Tensor:
         """A function of the noise-free fields, estimated without bias at every sample."""
-        value = self.smooth(function).expand(self.data.shape)
+        value = self.smooth(function)
+        # An affine function's values are the field's own, which must not be written to.
+        own = value.shape == self.data.shape and all(f.polynomial and f.power > 1 for f in function)
+        value = value.expand(self.data.shape)
         for jet in arguments(function):
             if not (jet.along or jet.coordinate or self.fields[jet.name].interpolates):
                 remainder = self.fields[jet.name].remainder
                 for gain, weight in partial(function, jet).items():
-                    value = torch.addcmul(value, self.gain(gain), remainder, value=weight)
+                    add = value.addcmul_ if own else value.addcmul
+                    value, own = add(self.gain(gain), remainder, value=weight), True
         return value
 
     def gain(self, function: Monomial) -> Tensor:
@@ -109,7 +114,7 @@ class Observation:
         jet, _, _, scale, shift = factor
         if not isinstance(jet, Jet):
             return evaluate([((factor,), 1.0)], lambda inner: self.nested(inner, points))
-        variance = torch.zeros((), dtype=torch.float64)
+        variance = torch.zeros((), dtype=torch.float64), torch.ones((), dtype=torch.float64)
         if jet.coordinate:
             index = min(("t" + self.space).index(jet.name), len(self.data.axes) - 1)
             axis = self.data.axes[index]
@@ -126,9 +131,9 @@ class Observation:
             )
             shift += 0 if jet.along else scale * field.profile.centre
             if not is_affine((factor,)):
-                variance += (scale * field.profile.noise.level) ** 2
-                for index, gain in enumerate(gains):
-                    variance = variance * self._broadcast(gain, index, points)
+                first, *others = (self._broadcast(g, i, points) for i, g in enumerate(gains))
+                level = (scale * field.profile.noise.level) ** 2
+                variance = level * first, reduce(torch.mul, others, variance[1])
         if (scale, shift) != (1, 0):
             value = torch.add(torch.tensor(shift, dtype=torch.float64), value, alpha=scale)
         return value if is_affine((factor,)) else _unbiased(factor, value, variance)
@@ -139,11 +144,16 @@ class Observation:
         return values.view([-1 if i == index else 1 for i in range(len(self.data.axes))])
 
 
-def _unbiased(factor: Factor, value: Tensor, variance: Tensor) -> Tensor:
+def _unbiased(factor: Factor, value: Tensor, parts: tuple[Tensor, Tensor]) -> Tensor:
     """The function whose mean under Gaussian noise is the factor of the clean value.
 
     Only powers, sines, cosines and exponentials have one; the rest are evaluated as they are.
+    The variance is the product of two `parts`, which are much smaller arrays than it is.
     """
+    if factor.polynomial and factor.power <= 3:
+        even = (value * value).addcmul_(*parts, value=-comb(int(factor.power), 2))
+        return even if factor.power == 2 else even.mul_(value)
+    variance = torch.mul(*parts)
     if factor.polynomial:
         lower, hermite = value, (value * value).sub_(variance)
         for n in range(2, int(factor.power)):

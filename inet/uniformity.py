@@ -86,10 +86,6 @@ def _shared_noise(fit: Fit, factors: Tensor) -> np.ndarray:
     """What noise adds to the modulated Gram matrix: (factor, unknown, column), by simulation."""
     design = fit.design
     observation, draw = design.reading.observation, np.random.default_rng(0)
-    noise = {
-        name: torch.from_numpy(draw.standard_normal(observation.data.shape))
-        for name in observation.fields
-    }
     means = factors.mean(dim=1).numpy()[:, None, None]
     if (
         design.propagation.linear
@@ -98,6 +94,10 @@ def _shared_noise(fit: Fit, factors: Tensor) -> np.ndarray:
         and all(axis.even for axis in observation.data.lines)
     ):
         return means * design.noise_gram[1:]
+    noise = {
+        name: torch.from_numpy(draw.standard_normal(observation.data.shape))
+        for name in observation.fields
+    }
     rows = design.propagation.forward(noise)
     grams = np.array([((factor * rows[1:]) @ rows.T).numpy() for factor in factors])
     return grams + means * (design.noise_gram[1:] - grams[0])

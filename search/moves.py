@@ -26,7 +26,8 @@ class Route(NamedTuple):
 
 def orders(path: Path) -> tuple[int, int]:
     """How often a path differentiates in space and in time."""
-    return sum(hop.factor == SPACE for hop in path), sum(hop.factor == TIME for hop in path)
+    factors = [hop.factor for hop in path]
+    return factors.count(SPACE), factors.count(TIME)
 
 
 def is_directed(hop: Hop) -> bool:
@@ -43,21 +44,22 @@ def routes(space: str, start: Path = (), link_first: bool = False) -> dict[tuple
     frontier, seen, found = [(0.0, 0, start)], set(), {}
     while frontier:
         penalty, _, path = heapq.heappop(frontier)
-        links = [hop for hop in path if hop.is_link]
-        state = reached(path), orders(path), bool(links), bool(path) and path[-1].is_link
+        linked = sum(own := orders(path)) < len(path)
+        state = reached(path), own, linked, bool(path) and path[-1].is_link
         if state in seen:
             continue
         seen.add(state)
         if reached(path) == density(space):
-            found.setdefault(orders(path), Route(penalty, path))
+            found.setdefault(own, Route(penalty, path))
         opening = link_first and path == start
         if not opening:
             for longer in _coboundaries(path, space):
                 heapq.heappush(frontier, (penalty, _slopes(longer), longer))
         if not (path and path[-1].is_link):
+            slopes = _slopes(path)
             for hop in _links(path, space, may_contract=opening):
-                cost = departure(reached(path), hop.type, space) + LATENT_PENALTY * bool(links)
-                heapq.heappush(frontier, (penalty + cost, _slopes(path), (*path, hop)))
+                cost = departure(reached(path), hop.type, space) + LATENT_PENALTY * linked
+                heapq.heappush(frontier, (penalty + cost, slopes, (*path, hop)))
     return found
 
 
@@ -91,6 +93,7 @@ def _links(path: Path, space: str, may_contract: bool) -> Iterator[Hop]:
             yield Hop(target, take=EVERY if vector else "")
 
 
+@cache
 def departure(source: FormType, target: FormType, space: str) -> float:
     duals = source[SPACE].star(len(space)), source[TIME].star(1)
     return DIAGONAL_PENALTY * sum(dual != form for dual, form in zip(duals, target, strict=True))
