@@ -79,7 +79,7 @@ def _in_block(
     block: np.ndarray, time: Axis, threshold: float, typical: float
 ) -> tuple[np.ndarray, ...]:
     """Instants, lines, the values that the course implies, and which spikes lie at an end."""
-    lines, instants, _ = _packed(block, time)
+    lines, instants, _ = _packed(block := np.ascontiguousarray(block), time)
     errors = _surprise(lines, instants, time)
     suspect = np.abs(errors, out=errors) > threshold
     if not suspect.any():
@@ -92,31 +92,37 @@ def _in_block(
     usable = (known[line] > 2 * _REACH) & (place < known[line])
     place, line = place[usable], line[usable]
 
-    def around(reach: int) -> tuple[np.ndarray, np.ndarray]:
+    def around(reach: int) -> np.ndarray:
+        """The flat indices of each suspect's window."""
         first = (place - reach).clip(0, known[line] - 2 * reach - 1)
-        return first + np.arange(2 * reach + 1)[:, None], line
+        return first * len(known) + line + len(known) * np.arange(2 * reach + 1)[:, None]
 
     # A step or a decay is its own running median.
-    local = lines[around(_MEDIAN_REACH)]
+    local = lines.take(around(_MEDIAN_REACH))
     middle = _median(local)
     largest = abs(local - middle).max(axis=0)
     off = abs(lines[place, line] - middle) > np.maximum(threshold / 2, _COMPARABLE * largest)
     suspect[place[~off], line[~off]] = False
     place, line = place[off], line[off]
-    bridgeable = (~suspect[around(_REACH)]).sum(axis=0) >= _LEAST_TRUSTED
-    place, line = place[bridgeable], line[bridgeable]
 
     window, own = around(_REACH), instants[place, line]
-    near, stretch = instants[window], np.searchsorted(time.breaks, own, side="right")
-    trusted = ~suspect[window] & (np.searchsorted(time.breaks, near, side="right") == stretch)
-    offsets = (time.points[near] - time.points[own]) / (_REACH * time.step)
-    basis = np.polynomial.polynomial.polyvander(
-        np.where(trusted | suspect[window], offsets, 0).T, 3
-    )
-    weighted = basis.mT * trusted.T[:, None]
-    samples = lines[window] - (level := lines[place, line].astype(float))
-    cubic = np.linalg.solve(weighted @ basis + 1e-12 * np.eye(4), weighted @ samples.T[..., None])
-    bridged = np.where(trusted, samples, (basis @ cubic)[..., 0].T)
+    near = window // len(known) if lines is block else instants.take(window)
+    trusted = ~(doubted := suspect.take(window))
+    if time.breaks:
+        trusted &= np.equal(*(np.searchsorted(time.breaks, i, side="right") for i in (near, own)))
+    kinds = np.arange(len(line))
+    if lines is block and time.even and not time.breaks:
+        # Windows then differ only in which samples are trusted, and in which one is tested.
+        kinds = 2 ** np.arange(len(near)) @ trusted * len(near) + own - near[0]
+    _, some, kinds = np.unique(kinds, return_index=True, return_inverse=True)
+    offsets = (time.points[near[:, some]] - time.points[own[some]]) / (_REACH * time.step)
+    offsets *= trusted[:, some] | doubted[:, some]
+    basis = np.polynomial.polynomial.polyvander(offsets.T, 3)
+    weighted = basis.mT * trusted.T[some, None]
+    fitting = np.linalg.solve(weighted @ basis + 1e-12 * np.eye(4), weighted)
+    samples = lines.take(window) - (level := lines[place, line].astype(float))
+    cubic = fitting[kinds] @ samples.T[..., None]
+    bridged = np.where(trusted, samples, (basis[kinds] @ cubic)[..., 0].T)
     rough = np.sqrt(np.mean(_surprise(bridged, near, time)[1:-1] ** 2, axis=0))
     jump = cubic[:, 0, 0]
     outermost = ~(trusted & (near < own)).any(axis=0) | ~(trusted & (near > own)).any(axis=0)
