@@ -51,8 +51,12 @@ def pooled(solution: Solution, tallies: Sequence[Tally], overlap: float) -> tupl
     misfit = float(np.einsum("bi,bij,bj->", ratios - mean, weights, ratios - mean))
     spare = max((len(tallies) - 1) * (len(first) - len(old.gauge)), 1)
     agree = bool(chdtrc(spare, misfit / _SLACK) > _CHANCE)
-    independent = agree and all(tally.by_noise for tally in tallies)
+    independent = all(tally.by_noise for tally in tallies)
     covariance *= max(misfit / spare, 1) * (overlap if independent else len(tallies))
+    if not agree:
+        # No block is nearer the truth for being more precise, and their spread is the error.
+        mean = ratios.mean(axis=0)
+        covariance = (ratios - mean).T @ (ratios - mean) / len(ratios)
     values = dict(zip(old.values, (first * mean).tolist(), strict=True))
     new = replace(old, values=values, covariance=covariance / np.outer(mean, mean))
     fits = [_shifted(*each, old, new) for each in zip(solution.fits, solution.keys, strict=True)]

@@ -44,10 +44,12 @@ def _spans(axis: Axis, count: int) -> list[tuple[int, int]]:
 
 
 def block_of(data: Measurement, box: Box) -> Measurement:
-    """A box of a grid. Stored values are not yet read."""
+    """A box of a grid, with its part of a mask over space. Stored values are not yet read."""
     axes = tuple(subset(axis, span) for axis, span in zip(data.lines, box, strict=True))
     fields = tuple(replace(field, values=within(field.values, box)) for field in data.fields)
-    return replace(data, axes=axes, fields=fields, notes=())
+    masked = None if data.unmeasured is None else data.unmeasured[:, *box[1:]]
+    masked = masked if np.any(masked) else None
+    return replace(data, axes=axes, fields=fields, notes=(), unmeasured=masked)
 
 
 def loaded(data: Measurement) -> Measurement:
@@ -56,29 +58,32 @@ def loaded(data: Measurement) -> Measurement:
 
 
 def telling_boxes(data: Measurement, size: int) -> list[Box]:
-    """Where to look for a law: a box with a typical share of the signal, then the liveliest.
+    """Where to look for a law, in turn: a box with a typical share of the signal, then the most.
 
     The liveliest may hold the source, and the quietest nothing but noise.
     """
     every = boxes(data, size)
     probed = every[:: -(-len(every) // _MOST_PROBED)]
-    powers = np.array([_powers(data, box) for box in probed])
-    excess = ((powers - powers.min(axis=0)) / (powers.max(axis=0) + 1e-300)).sum(axis=1)
-    order = np.argsort(excess, kind="stable")
-    typical = order[np.searchsorted(excess[order].cumsum(), excess.sum() / 2)]
-    return [probed[index] for index in dict.fromkeys((typical, order[-1]))]
+    powers = np.array([_signal(data, box) for box in probed])
+    powers = (powers / (powers.max(axis=0) + 1e-300)).sum(axis=1)
+    order = np.argsort(powers, kind="stable")
+    typical = order[np.searchsorted(powers[order].cumsum(), powers.sum() / 2)]
+    return [probed[index] for index in dict.fromkeys((typical, *order[:-3:-1]))]
 
 
-def _powers(data: Measurement, box: Box) -> np.ndarray:
-    """Each field's variance in time, at a few points."""
+def _signal(data: Measurement, box: Box) -> np.ndarray:
+    """Each field's covariance with its next sample in time, at a few points. Noise has none."""
     total = np.zeros(len(data.fields))
     for share in np.arange(0.5, _PROBES) / _PROBES if box[1:] else [0]:
         starts = (int(span.start + share * (span.stop - span.start)) for span in box[1:])
         probe = box[0], *(slice(start, start + 1) for start in starts)
         for index, field in enumerate(data.fields):
-            trace = np.asarray(within(field.values, probe), float)
-            total[index] += trace[finite].var() if (finite := np.isfinite(trace)).any() else 0
-    return total
+            trace = np.asarray(within(field.values, probe), float).ravel()
+            if len(known := trace[np.isfinite(trace)]) > 1:
+                known = known - known.mean()
+                total[index] += known[1:] @ known[:-1] / len(trace)
+    measured = 1 if data.unmeasured is None else 1 - data.unmeasured[:, *box[1:]].mean()
+    return total.clip(0) * measured**4
 
 
 def in_memory(data: Measurement, size: int = BLOCK_SAMPLES) -> Measurement:
@@ -92,4 +97,6 @@ def in_memory(data: Measurement, size: int = BLOCK_SAMPLES) -> Measurement:
 
 def spelled(data: Measurement, box: Box) -> str:
     spans = zip(data.lines, box, strict=True)
-    return ", ".join(f"{axis.label or axis.name} {span.start}:{span.stop}" for axis, span in spans)
+    return ", ".join(
+        f"{axis.label or axis.name} {span.start}:{span.stop}" for axis, span in spans
+    ) + " (through all recordings)" * (data.lines[0].clock is not None)

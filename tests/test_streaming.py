@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 import xarray as xr
-from known import coefficients, noisy, on_a_ring, plane_waves, steps
+from known import coefficients, integrate, noisy, on_a_ring, plane_waves, steps
 
 import tonti
 from tonti.dec.stored import Stored
@@ -105,6 +105,34 @@ def test_blocks_with_other_speeds_are_no_law():
 def test_maps_are_joined_across_blocks(scan):
     speed = tonti.fit(scan, "wave", block=BLOCK, map=True).maps["speed"]
     np.testing.assert_allclose(speed[12:-12, 12:-12], SPEED, rtol=0.03)
+
+
+def test_a_flaw_on_a_seam_is_listed_once_where_it_is():
+    x = steps(120, 1.0)
+    slowness = 1 - 0.3 * np.exp(-np.add.outer((x - 60) ** 2, (x - 60) ** 2) / 32)
+    k = np.hypot(*np.meshgrid(*[2 * np.pi * np.fft.fftfreq(120)] * 2))
+    start = np.fft.ifft2(
+        np.fft.fft2(np.random.default_rng(0).normal(size=k.shape)) * (abs(k - 0.6) < 0.15)
+    ).real
+
+    def rate(state):
+        u, v = state.reshape(2, *k.shape)
+        return np.r_[v, slowness * np.fft.ifft2(-(k**2) * np.fft.fft2(u)).real].ravel()
+
+    values = integrate(rate, np.r_[start, 0 * start].ravel(), steps(50, 0.8))[: k.size]
+    field = xr.DataArray(
+        values.reshape(120, 120, 50), {"x": x, "y": x, "t": steps(50, 0.8)}, name="u"
+    )
+    result = tonti.fit(noisy(field, 0.05), "wave", map=True, block=200_000)
+    ((place_x, place_y),) = result.flaws[["x", "y"]].to_numpy()
+    assert (place_x, place_y) == pytest.approx((60, 60), abs=1)
+    assert result.media[0]["low"] == pytest.approx(0.7**0.5, rel=0.06)
+
+
+def test_the_law_is_sought_away_from_masks_and_loud_noise(scan):
+    spoilt = scan.where(scan.x > 8, 10 * np.random.default_rng(0).normal(size=scan.shape))
+    assert set(coefficients(tonti.discover(spoilt, block=BLOCK))) == {"u_tt", "lap(u)"}
+    assert tonti.fit(scan, "wave", block=BLOCK, mask="x=:12,y=:14").verdict == "law"
 
 
 def test_a_nonlinear_law_on_a_line_in_blocks():

@@ -17,6 +17,7 @@ from .maps import RESIDUAL_ATTRIBUTES, on_points
 from .result import Result
 from .summary import summarise
 
+_APART = 0.004
 _MOST_POINTS = 20_000_000
 """A map over time as well as space is thinned to this size."""
 
@@ -27,6 +28,7 @@ class Piece(NamedTuple):
     maps: dict[str, tuple[np.ndarray, dict[str, Any]]]
     flaws: pd.DataFrame
     sources: pd.DataFrame
+    media: list[dict[str, Any]]
     signal: float
 
 
@@ -42,7 +44,18 @@ def piece_of(result: Result, blocks: int) -> Piece:
             least = threshold(survey.overall) ** 2 + 2 * np.log(blocks)
             flaws = flaws.loc[flaws["significance"] ** 2 > least]
     signal = sum(max(f.lead[0] - f.lead[1], 0) / f.design.reading.size for f in result.fits[:1])
-    return Piece(maps, flaws, result.sources, signal)
+    flaws, sources = (_with_room(table, result.residual) for table in (flaws, result.sources))
+    return Piece(maps, flaws, sources, result.media, signal)
+
+
+def _with_room(table: pd.DataFrame, grid: xr.DataArray) -> pd.DataFrame:
+    """The table with how far within its block each row lies, as a share of the block."""
+    places = [
+        (table[dim] - float(grid[dim].min())) / np.ptp(grid[dim].data)
+        for dim in grid.dims
+        if dim in table
+    ]
+    return table.assign(room=np.min([np.minimum(x, 1 - x) for x in places], axis=0, initial=1))
 
 
 @dataclass(eq=False)
@@ -99,13 +112,26 @@ class Mosaic:
         known = {"residual": RESIDUAL_ATTRIBUTES} | self._attributes
         return xr.Dataset({n: on_points(data, v, n, known[n]) for n, v in arrays.items()})
 
+    def media(self) -> list[dict[str, Any]]:
+        """For each equation, its most varied block's form, with the range of all blocks."""
+        media = []
+        for own in zip(*(piece.media for piece in self._pieces if piece.media), strict=False):
+            low, median, high = ([each[key] for each in own] for key in ("low", "median", "high"))
+            first = max(
+                own, key=lambda each: (each["form"] != "uniform", each["high"] - each["low"])
+            )
+            # Blocks may each be uniform, at different values.
+            apart = first["form"] == "uniform" and min(high) < max(low) - _APART * abs(max(low))
+            span = {"low": min(low), "median": float(np.median(median)), "high": max(high)}
+            media.append(first | span | ({"form": "undecided"} if apart else {}))
+        return media
+
     def table(self, name: str) -> pd.DataFrame:
-        """The blocks' flaws or sources. Of those that lie within each other, one stands for all."""
+        """Flaws or sources. Of overlapping ones, that with the most room stands for all."""
         tables = [getattr(piece, name) for piece in self._pieces]
         if not (filled := [table for table in tables if len(table)]):
-            return tables[0] if tables else pd.DataFrame()
-        rows = pd.concat(filled)
-        rows = rows.sort_values("significance" if name == "flaws" else "size", ascending=False)
+            return tables[0].drop(columns="room") if tables else pd.DataFrame()
+        rows = pd.concat(filled).sort_values("room", ascending=False, kind="stable")
         places, sizes, kept = (
             rows.iloc[:, : len(self.data.space)].to_numpy(),
             rows["size"].array,
@@ -114,7 +140,8 @@ class Mosaic:
         for i, place in enumerate(places):
             if all(np.linalg.norm(place - places[j]) > max(sizes[i], sizes[j]) for j in kept):
                 kept.append(i)
-        rows = rows.iloc[kept].reset_index(drop=True)
+        rows = rows.iloc[kept].sort_values("significance" if name == "flaws" else "size")[::-1]
+        rows = rows.drop(columns="room").reset_index(drop=True)
         rows.attrs = filled[0].attrs
         return rows
 
@@ -139,6 +166,10 @@ class StreamedResult(Result):
         return self.maps["residual"]
 
     @property
+    def media(self) -> list[dict[str, Any]]:
+        return self.mosaic.media()
+
+    @property
     def flaws(self) -> pd.DataFrame:
         return self.mosaic.table("flaws")
 
@@ -147,7 +178,7 @@ class StreamedResult(Result):
         return self.mosaic.table("sources")
 
     def to_dict(self) -> dict[str, Any]:
-        own = super().to_dict() | {"data": summarise(self.mosaic.data)}
+        own = super().to_dict() | {"data": summarise(self.mosaic.data), "media": self.media}
         tables = {"flaws": self.flaws, "sources": self.sources}
         return own | {
             name: table.to_dict("records") for name, table in tables.items() if name in own

@@ -6,10 +6,8 @@ from functools import partial
 from math import prod
 from typing import Any
 
-import numpy as np
-
 from ..dec import InputError, Measurement
-from ..dec.stored import BLOCK_SAMPLES, Box
+from ..dec.stored import BLOCK_SAMPLES
 from ..inet.devices import computing_on
 from ..inet.pooling import Tally, pooled
 from ..meshes.blocks import block_of, boxes, is_large, loaded, spelled, telling_boxes
@@ -72,8 +70,8 @@ class Streaming:
     links: Mapping[str, Any] = field(default_factory=dict)
 
     def run(self, job: Job, source: Any, reading: Reading, region: str | int | None) -> Result:
-        if not isinstance(self.block, int) or self.block < _FEWEST_SAMPLES:
-            raise InputError(f"a block is a whole number of at least {_FEWEST_SAMPLES} samples")
+        if not self.block >= _FEWEST_SAMPLES:
+            raise InputError(f"a block has at least {_FEWEST_SAMPLES} samples")
         with computing_on(self.device), spreading(self.scheduler) as spread:
             first = run(partial(self._first, job), source, reading, region, self.scan.progress)
             if not isinstance(first, StreamedResult) or not first.laws:
@@ -84,33 +82,38 @@ class Streaming:
         if not is_large(data, self.block):
             return job(self.scan, loaded(data))
         data, scan = self._masked(data), replace(self.scan, mask=None)
-        box, *others = telling_boxes(data, self.block)
-        result, penalty = job(scan, loaded(self._block(data, box)))
-        if others and result.verdict == "none":
-            result, penalty = job(scan, loaded(self._block(data, box := others[0])))
+        outcomes, refusals = [], []
+        for box in telling_boxes(data, self.block):
+            try:
+                outcomes.append((box, job(scan, loaded(block_of(data, box)))))
+            except InputError as refusal:
+                refusals.append(refusal)
+            if outcomes and outcomes[-1][1][0].verdict != "none":
+                break
+        if not outcomes:
+            raise refusals[0]
+        box, (result, penalty) = outcomes[-1]
         whole = data.only([each.name for each in result.data.fields])
         note = f"the data is large, so laws were compared on the samples {spelled(data, box)}"
-        result = replace(result, notes=(*data.notes, note, *result.notes))
-        return StreamedResult.of(result, Mosaic(whole)), penalty
+        notes = *data.notes, note, *(f"on those samples, {each}" for each in result.notes)
+        return StreamedResult.of(replace(result, notes=notes), Mosaic(whole)), penalty
 
     def _masked(self, data: Measurement) -> Measurement:
-        return data if self.scan.mask is None else without(data, points_in(self.scan.mask, data))
-
-    @staticmethod
-    def _block(data: Measurement, box: Box) -> Measurement:
-        masked = None if data.unmeasured is None else data.unmeasured[:, *box[1:]]
-        return replace(block_of(data, box), unmeasured=masked if np.any(masked) else None)
+        if self.scan.mask is None:
+            return data
+        points = points_in(self.scan.mask, data)
+        return replace(without(data, points), notes=(*data.notes, f"masked {points.sum()} points"))
 
     def _on_every_block(self, first: StreamedResult, spread: Any) -> Result:
         law, mosaic = first.laws[0], first.mosaic
-        # Maps end half a neighbourhood short of a block's edges.
+        # Maps end half a neighbourhood short of a block's edges, and a flaw needs room within.
         scales = zip(*(fit.design.reading.scale for fit in law.solution.fits), strict=True)
-        margins = [max(shape.window for shape in own) * 2 // 3 + 1 for own in scales]
+        margins = [max(shape.window for shape in own) + 1 for own in scales]
         every = boxes(mosaic.data, self.block, [margins[0] * (len(margins) < 3), *margins[1:]])
         start = {u.name: value.real for u, value in law.solution.estimates.values.items()}
         scan = replace(self.scan, mask=None, progress=quiet)
         job = _BlockFit(scan, law.net, self.links, start, self.device, len(every))
-        outcomes = spread(job, (self._block(mosaic.data, box) for box in every))
+        outcomes = spread(job, (block_of(mosaic.data, box) for box in every))
         signals: dict[Verdict | None, list[float]] = {}
         tallies = []
         for number, (box, (verdict, tally, piece)) in enumerate(zip(every, outcomes, strict=True)):
