@@ -64,7 +64,10 @@ def test_a_failure_leaves_the_earlier_result_whole(tmp_path, failure):
     assert held(tmp_path) == {"a": "1", "b": "1"}
 
 
-def test_ctrl_c_among_the_moves_waits_for_the_last(tmp_path, monkeypatch):
+def test_ctrl_c_among_the_moves_waits_for_the_last(tmp_path, monkeypatch, request):
+    # A job in the background inherits a handler that ignores the signal.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     write_files(tmp_path, texts(a="1", b="1"))
     move = Path.replace
     monkeypatch.setattr(Path, "replace", lambda *p: (signal.raise_signal(signal.SIGINT), move(*p)))
