@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from .fields import Axis, Lattice
-from .stencils import Stencils, window_starts
+from .stencils import Stencils, banded, window_starts
 
 _RIDGE = 1e-11
 _RADIANS = 2.0
@@ -57,7 +57,8 @@ class Underfit:
         That is the same as integrating the least-squares polynomial, and applying the old rows
         to what it leaves.
         """
-        error = weights[:, None] @ self.derivatives(order) - rows[:, None] @ self.basis
+        exact = weights[:, None] @ self._at_points @ _differentiation(self._degree, order)
+        error = exact / self._radius[..., None] ** order - rows[:, None] @ self.basis
         return rows + (error @ self.coefficients)[:, 0]
 
 
@@ -80,7 +81,9 @@ def local_derivative(axis: Axis, width: int, degree: int, order: int, lattice: i
         columns = windows[:, None] + np.arange(width)
         fit = Underfit(axis.points[columns], degree, axis.lattices[lattice].take(columns))
         values = fit.derivatives(order)[nearest, offsets.clip(0, width - 1)]
-        patterns = sum(values[:, [k]] * fit.coefficients[nearest, k] for k in range(degree + 1))
+        own = nearest[:, None] * (degree + 1) + np.arange(degree + 1)
+        coefficients = fit.coefficients.reshape(-1, width)
+        patterns = banded(values, own, len(coefficients)) @ coefficients
         kinds = samples
     patterns = np.vstack([patterns, np.zeros(width)])
     return Stencils(len(axis), windows[nearest], patterns[None], np.where(inside, kinds, -1))

@@ -90,14 +90,14 @@ def _solved(systems: Sequence[sparse.csr_array], side: np.ndarray) -> np.ndarray
 
 def _nearest(values: np.ndarray) -> np.ndarray:
     """Each NaN replaced by the last known value before it, or else the next, axis by axis."""
+    values = values.copy()
     for axis in range(values.ndim):
-        for _ in range(2):
-            if (missing := np.isnan(values)).any():
-                shape = [-1 if i == axis else 1 for i in range(values.ndim)]
-                places = np.arange(values.shape[axis], dtype=np.int32).reshape(shape)
-                last = np.maximum.accumulate(np.where(missing, 0, places), axis)
-                values = np.take_along_axis(values, last, axis)
-            values = np.flip(values, axis)
+        for lines in (along := np.moveaxis(values, axis, -1), along[..., ::-1]):
+            if not (broken := np.isnan(lines).any(axis=-1)).any():
+                return values
+            own, places = lines[broken], np.arange(lines.shape[-1], dtype=np.int32)
+            last = np.maximum.accumulate(np.where(np.isnan(own), 0, places), axis=-1)
+            lines[broken] = np.take_along_axis(own, last, -1)
     return values
 
 

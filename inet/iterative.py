@@ -4,8 +4,9 @@ With constant gains S is a sum of Kronecker products. In each axis's own modes, 
 diagonal, and the diagonal of the whole is a good preconditioner.
 """
 
-from collections.abc import Callable
-from functools import reduce
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import cache, partial, reduce
 
 import numpy as np
 import torch
@@ -45,32 +46,32 @@ def iterative_solver(law: Propagation) -> Callable[[Tensor], Tensor]:
         modes.append(torch.from_numpy(basis))
         factors.append({kind: modes[-1].T @ products[kind] @ modes[-1] for kind in kinds})
 
-    diagonal, exact, couplings = (
-        torch.zeros(shape, dtype=torch.float64),
-        torch.zeros(shape, dtype=torch.float64),
-        [],
-    )
+    diagonal, exact = torch.zeros(2, *shape, dtype=torch.float64)
+    couplings = defaultdict(list)
     for pair, weight in pairs.items():
         matrices = [of_axis[kind] for of_axis, kind in zip(factors, pair, strict=True)]
         part = weight * reduce(lambda a, b: a[..., None] * b, map(torch.diagonal, matrices))
         diagonal += part
-        dense = [
-            (axis, m)
-            for axis, (m, kind) in enumerate(zip(matrices, pair, strict=True))
-            if kind != (0, 0)
-        ]
-        if all(_is_diagonal(matrix) for _, matrix in dense):
+        steps = tuple((axis, kind) for axis, kind in enumerate(pair) if kind != (0, 0))
+        if all(_is_diagonal(matrices[axis]) for axis, _ in steps):
             exact += part
-        else:
-            couplings.append((weight, dense))
+        elif weight:
+            couplings[steps[:1]].append((weight, steps[1:]))
 
-    def through(values: Tensor, matrices: list[tuple[int, Tensor]]) -> Tensor:
+    def through(values: Tensor, matrices: Iterable[tuple[int, Tensor]]) -> Tensor:
         return reduce(lambda image, step: multiply(step[1], image, step[0] + 1), matrices, values)
 
+    def product(values: Tensor, steps: Iterable[tuple[int, tuple[int, int]]]) -> Tensor:
+        return through(values, ((axis, factors[axis][kind]) for axis, kind in steps))
+
     def covariance(values: Tensor) -> Tensor:
-        image = exact * values
-        for weight, matrices in couplings:
-            image.add_(through(values, matrices), alpha=weight)
+        """Couplings that have a factor in common share its product."""
+        image, inner = exact * values, cache(partial(product, values))
+        for outer, ((weight, steps), *others) in couplings.items():
+            total = inner(steps)
+            for other, steps in others:
+                total = torch.add(total, inner(steps), alpha=other / weight)
+            image.add_(product(total, outer), alpha=weight)
         return image
 
     def solve(rows: Tensor) -> Tensor:

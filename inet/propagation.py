@@ -230,9 +230,9 @@ class Propagation:
         sampled = torch.stack([value.expand(*map(len, points)) for value in values])
         pairs, kind = _unordered_pairs(np.array([gains.index(self.taps[i].gain) for i in indices]))
         sums = sampled[pairs[:, 0]].mul_(sampled[pairs[:, 1]])
-        for energy in reversed(energies[1:]):
+        for energy in reversed(energies):
             sums = (sums @ energy.T).movedim(-1, 0)
-        return (sums[*kinds[1:], kind] * energies[0][kinds[0]]).sum(-1).numpy()
+        return sums[*kinds, kind].numpy()
 
 
 def _unordered_pairs(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

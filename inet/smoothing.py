@@ -13,6 +13,7 @@ from ..dec import Axis, Field
 from ..dec.underfit import local_derivative
 from .banded import Banded
 from .profile import Profile
+from .sparse import Sparse
 
 _DEGREE = 8
 _WIDTH_TIMES_EDGE = 12
@@ -106,16 +107,20 @@ class SmoothedField:
         doubt = _SIGMAS * self.profile.noise.level * variance.sqrt()
         return values - (values - values.clamp(*inner.aminmax())).clamp(-doubt, doubt)
 
-    def _along(self, axis: int, order: int) -> tuple[Banded, Tensor]:
-        if (axis, order) not in self._rows:
-            width = self._widths[axis]
-            degree, lattice = min(_DEGREE, width - 1), self._lattices[axis]
-            rows = local_derivative(self._axes[axis], width, degree, order, lattice)
-            kernel = self.profile.noise.kernel(axis) or (1.0,)
-            padded = np.pad(rows.patterns[0], [(0, 0), (len(kernel) // 2,) * 2])
-            gain = (correlate1d(padded, kernel, mode="constant") ** 2).sum(axis=1)[rows.kinds]
-            self._rows[axis, order] = Banded(rows), torch.from_numpy(gain)
-        return self._rows[axis, order]
+    def _along(self, axis: int, order: int) -> tuple[Banded | Sparse, Tensor]:
+        if (axis, order) in self._rows:
+            return self._rows[axis, order]
+        width, line = self._widths[axis], self._axes[axis]
+        rows = local_derivative(line, width, min(_DEGREE, width - 1), order, self._lattices[axis])
+        (patterns,) = rows.patterns
+        if kernel := self.profile.noise.kernel(axis):
+            padded = np.pad(patterns, [(0, 0), (len(kernel) // 2,) * 2])
+            patterns = correlate1d(padded, kernel, mode="constant")
+        gain = torch.from_numpy(np.vecdot(patterns, patterns)[rows.kinds])
+        if self._field.values.ndim == 1 and not line.even:
+            # These rows are many, and serve only once.
+            return Sparse(rows.matrix), gain
+        return self._rows.setdefault((axis, order), (Banded(rows), gain))
 
 
 def _width(axis: Axis, edge: float) -> int:

@@ -107,7 +107,8 @@ def _in_block(
 
     window, own = around(_REACH), instants[place, line]
     near = window // len(known) if lines is block else instants.take(window)
-    trusted = ~(doubted := suspect.take(window))
+    doubted = np.asarray(suspect.take(window))
+    trusted = ~doubted
     if time.breaks:
         trusted &= np.equal(*(np.searchsorted(time.breaks, i, side="right") for i in (near, own)))
     kinds = np.arange(len(line))
