@@ -13,7 +13,6 @@ from .noise import sample_lines
 SAMPLE_SIZE = 1_500_000
 _INSTANTS = 1000
 _LEAST_WINDOWS = 3
-_MOST_RUNS = 16
 
 
 def sample_of(
@@ -22,6 +21,7 @@ def sample_of(
     """Up to `pieces` stretches of each axis, none under `widths` samples; `data` if it is small."""
     powers = [axis.mesh.dimension if isinstance(axis, Sites) else 1 for axis in data.axes]
     counts = _counts(data.shape, widths, powers, size)
+    axes, kept = list(data.axes), [np.arange(length) for length in data.shape]
     for index, (axis, count) in enumerate(zip(data.axes, counts, strict=True)):
         parts = int(
             np.clip(
@@ -30,26 +30,20 @@ def sample_of(
         )
         if count >= len(axis) or (isinstance(axis, Axis) and axis.breaks):
             continue
-        activity = _activity(data, index)
-        part, kept = (
+        activity = _activity(data, index, kept)
+        axes[index], kept[index] = (
             _of_mesh(axis, activity, count, parts)
             if isinstance(axis, Sites)
             else _of_axis(axis, activity, count, parts)
         )
-        fields = tuple(replace(f, values=_taken(f.values, kept, index)) for f in data.fields)
-        axes, holes = (*data.axes[:index], part, *data.axes[index + 1 :]), data.unmeasured
-        holes = holes.take(kept, index) if holes is not None and holes.shape[index] > 1 else holes
-        data = replace(data, axes=axes, fields=fields, unmeasured=holes)
-    return data
-
-
-def _taken(values: np.ndarray, kept: np.ndarray, axis: int) -> np.ndarray:
-    """As `take`, but by runs of indices, and a view if there is only one."""
-    runs = np.split(kept, np.flatnonzero(np.diff(kept) != 1) + 1)
-    if len(runs) > _MOST_RUNS:
-        return values.take(kept, axis)
-    parts = [values[(slice(None),) * axis + (slice(run[0], run[-1] + 1),)] for run in runs]
-    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis)
+    if all(new is old for new, old in zip(axes, data.axes, strict=True)):
+        return data
+    fields = tuple(replace(f, values=f.values[np.ix_(*kept)]) for f in data.fields)
+    if (holes := data.unmeasured) is not None:
+        holes = holes[
+            np.ix_(*(k if n > 1 else [0] for k, n in zip(kept, holes.shape, strict=True)))
+        ]
+    return replace(data, axes=tuple(axes), fields=fields, unmeasured=holes)
 
 
 def _counts(
@@ -67,16 +61,19 @@ def _counts(
     return counts
 
 
-def _activity(data: Measurement, index: int) -> np.ndarray:
-    """How much the fields change at each position on an axis; on a mesh, change in time."""
+def _activity(data: Measurement, index: int, kept: Sequence[np.ndarray]) -> np.ndarray:
+    """How much the fields change at each position on an axis; on a mesh, change in time.
+
+    Only the positions that are `kept` on the other axes count.
+    """
     activity = np.zeros(data.shape[index])
+    samples, grids = max(200_000, 8 * len(activity)), np.broadcast_arrays(*np.ix_(*kept))
+    where = tuple(sample_lines(grid, index, samples).astype(int) for grid in grids)
     for field in data.fields:
-        lines = sample_lines(field.values, index, samples := max(200_000, 8 * len(activity)))
+        lines = field.values[where].astype(float)
         squares = np.gradient(lines, axis=int(isinstance(data.axes[index], Sites))) ** 2
         if data.unmeasured is not None:
-            squares *= 1 - sample_lines(
-                np.broadcast_to(data.unmeasured, data.shape), index, samples
-            )
+            squares *= ~np.broadcast_to(data.unmeasured, data.shape)[where]
         changes = squares.sum(axis=1)
         activity += changes / max(changes.sum(), 1e-300)
     return activity

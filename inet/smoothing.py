@@ -71,11 +71,15 @@ class SmoothedField:
         """The underfit less the mean, differentiated along as many axes as `orders` covers."""
         if not orders:
             return Smoothed(self.samples(), ())
-        if orders not in self._results:
-            (values, gains), axis = self.derivative(orders[:-1]), len(orders) - 1
-            values, gain = self._differentiated(values, axis, orders[-1])
-            self._results[orders] = Smoothed(values, (*gains, gain))
-        return self._results[orders]
+        if orders in self._results:
+            return self._results[orders]
+        (values, gains), axis = self.derivative(orders[:-1]), len(orders) - 1
+        values, gain = self._differentiated(values, axis, orders[-1])
+        result = Smoothed(values, (*gains, gain))
+        # Each takes as much memory as the field, and a half-finished derivative is seldom shared.
+        if len(orders) in (1, len(self._axes)) or not any(orders):
+            self._results[orders] = result
+        return result
 
     def derivative_at(self, orders: tuple[int, ...], points: tuple[Tensor, ...]) -> Smoothed:
         """`derivative` on a coarser grid of points, without the cost of it at every sample."""

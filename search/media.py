@@ -114,11 +114,12 @@ def variation(fit: Fit) -> float:
     Each place is fitted twice, on the two halves of its signal. Noise differs between them.
     """
     lead, residual = _by_place(fit)
-    power = lead.square().cumsum(0)
+    squares, pulls = lead.square(), lead * residual
+    power = squares.cumsum(0)
     weights = power[-1]
-    early, late = (power < 0.45 * weights), (power - lead.square() > 0.55 * weights)
-    scores = [(lead * residual * half).sum(0) for half in (early, late)]
-    totals = [(lead.square() * half).sum(0) for half in (early, late)]
+    early, late = (power < 0.45 * weights), (power - squares > 0.55 * weights)
+    scores = [(pulls * half).sum(0) for half in (early, late)]
+    totals = [(squares * half).sum(0) for half in (early, late)]
     first, second = (
         s - t * s.sum() / (t.sum() + 1e-300) for s, t in zip(scores, totals, strict=True)
     )
