@@ -27,6 +27,8 @@ _ANGLE = re.compile(
     r"(?:.*[_ ])?(?:angle|angular.position|theta|phi|winkel|[θϑφϕ]r?)(?:[_ ]?\d+)?", re.IGNORECASE
 )
 _TEMPERATURE = re.compile(r"T|T[_ ]?\d+|T_.*|(?i:.*(?:temp|therm).*)")
+_STAMP_FORM = re.compile(r"(?:yy|mm|dd|hh){2,}d?(?:ss)?|mmss")
+_CLOCK_FIELDS = {"h": "hh", "hr": "hh", "m": "mm", "min": "mm", "s": "ss", "sec": "ss"}
 _PROBED = {"V": ("V", "m/s", "m^3"), "I": ("A", "W/m^2")}
 
 
@@ -52,6 +54,13 @@ def split_unit(header: str) -> tuple[str, str | None]:
 def unit_meant(name: str, unit: str | None) -> str | None:
     """On a temperature, C and F are not coulomb and farad."""
     return f"deg{unit}" if unit in ("C", "F") and _TEMPERATURE.fullmatch(name) else unit
+
+
+def stamp_form(unit: str | None) -> str | None:
+    """A unit such as "h:mm", "min:s" or "YYYYMMDD", as "hhmm", "mmss" or "yyyymmdd"."""
+    parts = (unit or "").lower().partition(".")[0].split(":")
+    form = "".join(_CLOCK_FIELDS.get(part, part) for part in parts)
+    return form if _STAMP_FORM.fullmatch(form) else None
 
 
 def is_trial(name: str) -> bool:
@@ -82,6 +91,8 @@ def is_time(name: str, unit: str | None = None) -> bool:
     si = to_si(unit).unit
     if _TEMPERATURE.fullmatch(name) and name[:2] == "T_" and si != "s":
         return False
+    if stamp_form(unit):
+        return True
     return si == "s" or (si not in ("K", "C", "F", "m", "V", "N") and bool(_TIME.fullmatch(name)))
 
 

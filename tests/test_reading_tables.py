@@ -108,6 +108,123 @@ def test_a_faulty_table_is_refused_with_its_cause(tmp_path, text, cause):
         read(tmp_path, text)
 
 
+COUNTS = (5000 * np.cos(T)).astype(int)
+
+
+@pytest.mark.parametrize("separator", ";\t, ")
+@pytest.mark.parametrize("counts", [COUNTS, np.arange(5000, 0, -10), 20 * np.arange(300)])
+def test_points_between_thousands_are_never_read_as_decimals(tmp_path, separator, counts):
+    text = ("t;q\n" + rows("{n};{q:,}", counts, counts)).replace(",", ".").replace(";", separator)
+    with pytest.raises(tonti.InputError, match=r"the point in .* --decimal"):
+        read(tmp_path, text)
+    np.testing.assert_array_equal(read(tmp_path, text, decimal=",").fields[0].values, counts)
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_millions_settle_the_mark(tmp_path, mark):
+    text = "t;q\n" + rows("{n};{q:,}", values=300 * COUNTS).replace(",", mark)
+    np.testing.assert_array_equal(read(tmp_path, text).fields[0].values, 300 * COUNTS)
+
+
+@pytest.mark.parametrize("form", [".3f", "g", ".4g"])
+@pytest.mark.parametrize(
+    "values", [COUNTS / 1000, 7 + COUNTS / 1000, [1.234, 2, 2.345, 3] * 10, [1.5, 900.125] * 20]
+)
+def test_three_decimals_are_decimals(tmp_path, form, values):
+    data = read(tmp_path, "t;q\n" + rows(f"{{n}};{{q:{form}}}", values=values))
+    np.testing.assert_allclose(data.fields[0].values, values, rtol=5e-4)
+
+
+def stamped(header, form, start, step):
+    stamps = pd.date_range(f"2024-01-31 {start}", periods=len(T), freq=f"{step}s")
+    return f"{header},q\n" + rows("{t},{q}", stamps.strftime(form))
+
+
+@pytest.mark.parametrize(
+    ("header", "form", "start", "step", "unit"),
+    [
+        ("time", "%I:%M %p", "11:40", 60, None),
+        ("time", "%I %p", "11:00", 3600, None),
+        ("time", "%H:%M", "23:40", 60, None),
+        ("time", "%M:%S", "00:59:40", 1, None),
+        ("time (mm:ss)", "%M:%S", "00:00", 5, None),
+        ("Clock [h:mm]", "%H:%M", "08:00", 300, None),
+        ("time", "%H:%M", "08:00", 60, "t=hh:mm"),
+        ("time", "%H:%M", "08:00", 60, "t=h"),
+        ("time", "%M:%S", "00:08", 2, "time=mm:ss"),
+        ("date", "%Y%m%d", "00:00", 86400, None),
+        ("date", "%d%m%Y", "00:00", 86400, None),
+        ("date", "%y%m%d", "00:00", 86400, None),
+        ("t", "%Y%m%d", "00:00", 7 * 86400, None),
+        ("timestamp", "%Y%m%d%H%M%S", "23:50", 30, None),
+        ("time", "%H%M%S", "10:00:40", 1, None),
+        ("time", "%H%M%S", "23:50", 30, None),
+        ("time (HHMMSS)", "%H%M%S", "10:00", 60, None),
+        ("time", "%H%M", "08:40", 60, "t=hhmm"),
+        ("date,time", "%Y%m%d,%H%M%S", "23:50", 30, None),
+        ("date,time", "%Y%m%d,%H%M", "08:00", 3600, None),
+        ("date,time", "%d%m%y,%H:%M", "08:00", 3600, "date=ddmmyy"),
+        ("date,time", "%Y%m%d,%H:%M", "08:00", 3600, None),
+    ],
+)
+def test_short_and_compact_stamps(tmp_path, header, form, start, step, unit):
+    data = read(tmp_path, stamped(header, form, start, step), units=unit)
+    (field,), (time,) = data.fields, data.axes
+    np.testing.assert_allclose(time.points, step * np.arange(len(T)), atol=1e-6)
+    assert (field.name, time.unit) == ("q", "s")
+
+
+@pytest.mark.parametrize(("form", "option"), [("%H:%M", "t=hh:mm"), ("%H%M", "time=hhmm")])
+def test_hours_or_minutes_first_is_asked(tmp_path, form, option):
+    with pytest.raises(tonti.InputError, match=f"--unit {option}"):
+        read(tmp_path, stamped("time", form, "08:40", 60))
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        100 * np.arange(40),
+        100_000 + 100 * np.arange(40),
+        np.r_[:20, 100:120],
+        1_704_067_200 + np.arange(40),
+        20_240_101 + np.arange(40),
+        np.outer(10 ** np.arange(5), [1, 2, 3, 4, 5]).ravel(),
+    ],
+)
+def test_plain_numbers_are_not_taken_for_stamps(times):
+    (time,) = tonti.read(pd.DataFrame({"time": times, "q": Q[: len(times)]})).axes
+    np.testing.assert_allclose(time.points, times)
+
+
+@pytest.mark.parametrize(
+    ("time", "header", "given", "scale"),
+    [
+        ("TIME (MS)", "Q (MV)", None, 1e-3),
+        ("TIME (MS)", "Q (MV)", "Q=MV", 1e6),
+        ("TIME (MS)", "Q (MPA)", None, 1e6),
+        ("TIME (MS)", "Q (PA)", None, 1),
+        ("TIME (MS)", "Q (MW)", "Q=mW", 1e-3),
+        ("Time (ms)", "Q (MV)", None, 1e6),
+    ],
+)
+def test_a_header_in_capitals(time, header, given, scale):
+    data = tonti.read(pd.DataFrame({time: T, header: Q, "TEMP (C)": T**2}), units=given)
+    np.testing.assert_allclose(data.axes[0].points, T / 1000)
+    np.testing.assert_allclose(data.fields[0].values, scale * Q)
+
+
+def test_milli_or_mega_is_asked():
+    with pytest.raises(tonti.InputError, match="--unit P=mW or --unit P=MW"):
+        tonti.read(pd.DataFrame({"TIME (S)": T, "P (MW)": Q}))
+
+
+def test_sensors_in_mixed_units():
+    names = ["0", "5mm", "1cm", "1.5cm", "20 mm", "0.03m"]
+    data = tonti.read(pd.DataFrame(ROD, T, names))
+    np.testing.assert_allclose(data.axes[1].points, [0, 0.005, 0.01, 0.015, 0.02, 0.03])
+    np.testing.assert_array_equal(data.fields[0].values, ROD)
+
+
 def test_a_workbook_with_notes_a_title_and_a_sheet_for_each_trial(tmp_path):
     with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
         pd.DataFrame({"Notes": ["warm day"]}).to_excel(book, sheet_name="About", index=False)

@@ -10,6 +10,7 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from ...dec import InputError
+from ..names import stamp_form
 from ..units import is_unit
 
 MISSING = re.compile(
@@ -26,6 +27,10 @@ _SURELY = {
     for mark, other in (".,", ",.")
 }
 """Numbers whose mark cannot be one between thousands."""
+_MILLIONS = {
+    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{other}]\d{{3}}){{2}}")
+    for mark, other in (".,", ",.")
+}
 _CLOCK = r"\d{1,3}:\d\d:\d\d(?:\.\d+)?"
 _RESPELLINGS = (r"(?<=:\d\d),(?=\d)|(?<=\d:\d\d:\d\d):(?=\d{3}$)", "."), (r"\s{2,}", " ")
 _SAMPLED_CELLS = 200
@@ -35,8 +40,40 @@ _DAY = 86400.0
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that the cells prove to be the decimal one, if they agree."""
     cells = list(cells)
-    marks = [mark for mark, sure in _SURELY.items() if any(map(sure.fullmatch, cells))]
-    return marks[0] if len(marks) == 1 else None
+    for proofs in (_SURELY, _MILLIONS):
+        if marks := [mark for mark, sure in proofs.items() if any(map(sure.fullmatch, cells))]:
+            return marks[0] if len(marks) == 1 else None
+    return None
+
+
+def leaps_at_thousand(numbers: np.ndarray) -> np.ndarray:
+    """Which steps would be shorter, as ratios, if the smaller number were in thousands."""
+    sizes = abs(numbers)
+    return np.maximum(sizes[1:], sizes[:-1]) > np.sqrt(1000) * np.minimum(sizes[1:], sizes[:-1])
+
+
+def doubtful_point(cells: pd.Series) -> str | None:
+    """A cell like 1.020 that follows on from one like 996, in a column of only such cells.
+
+    Fixed decimals leave no number bare, and %g puts bare ones among their like.
+    """
+    text = cells.dropna().astype(str).str.replace("−", "-")
+    for part in (text[:_SAMPLED_CELLS], text):
+        digits = part.str.extract(r"^\s*[-+(]?([\d.,]+)")[0].dropna()
+        if not digits.str.fullmatch(r"0|[1-9]\d{0,2}(?:\.\d{3})*").all():
+            return None
+    digits = digits[~digits.isin(["0", "999"]) & (digits.str.count(r"\.") < 2)]  # 999 is a gap
+    pointed = digits.str.contains(".", regex=False).to_numpy(bool)
+    meetings = pointed[1:] != pointed[:-1]
+    leaps = leaps_at_thousand(digits.to_numpy(float))[meetings]
+    return str(digits[pointed].iloc[0]) if 2 * leaps.sum() > len(leaps) else None
+
+
+def _open_mark(name: object, mark: str, cell: str) -> InputError:
+    return InputError(
+        f"in column {name}, the {mark} in {cell!r} may be decimal or mark thousands; "
+        "give --decimal , or --decimal ."
+    )
 
 
 def as_numbers(column: pd.Series, decimal: str | None) -> tuple[np.ndarray, str | None]:
@@ -47,6 +84,8 @@ def as_numbers(column: pd.Series, decimal: str | None) -> tuple[np.ndarray, str 
         return column.to_numpy(), None
     cells = column.astype(object)
     sample = cells.dropna()[:: 1 + len(cells) // _SAMPLED_CELLS]
+    if decimal is None and (cell := doubtful_point(cells)):
+        raise _open_mark(column.name, "point", cell)
     if _read(sample, decimal)[2].sum() > len(sample) / 2:
         return column.to_numpy(), None
     numbers, unit, odd = _read(cells, decimal)
@@ -85,10 +124,7 @@ def _parsed(text: pd.Series, decimal: str | None, name: str) -> tuple[np.ndarray
     digits = parts[0].where(parts[1].isna() | bool(unit)).fillna("")
     decimal = decimal_mark(digits) or decimal
     if decimal is None and len(unsure := digits[digits.str.fullmatch(r"[-+]?\d{1,3},\d{3}")]):
-        raise InputError(
-            f"in column {name}, the comma in {unsure.iloc[0]!r} may be decimal or mark thousands; "
-            "give --decimal , or --decimal ."
-        )
+        raise _open_mark(name, "comma", unsure.iloc[0])
     group = "." if decimal == "," else ","
     grouped = digits.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+(?:[^\d{group}]\d*)?")
     digits = digits.mask(grouped, digits.str.replace(group, ""))
@@ -96,7 +132,7 @@ def _parsed(text: pd.Series, decimal: str | None, name: str) -> tuple[np.ndarray
     return np.array(pd.to_numeric(digits, errors="coerce"), float), unit
 
 
-def as_seconds(column: pd.Series) -> np.ndarray:
+def as_seconds(column: pd.Series, unit: str | None) -> np.ndarray:
     """Dates, times of day or durations, as the seconds since the earliest."""
     if column.dtype.kind in "mM":
         return _elapsed(column)
@@ -110,13 +146,34 @@ def as_seconds(column: pd.Series) -> np.ndarray:
                 each.str.replace(pattern, spelling, regex=True) for each in (text, sample)
             )
     if sample.str.fullmatch(rf"(?:\d+ days?,? )?{_CLOCK}").any():
-        return _past_midnight(_checked(_elapsed(pd.to_timedelta(text, errors="coerce")), text))
-    if sample.str.fullmatch(r"\d+:\d\d\.\d+").any():
-        return _checked(_elapsed(pd.to_timedelta("0:" + text, errors="coerce")), text)
-    if sample.str.fullmatch(rf"{_CLOCK} ?[AaPp][Mm]").any():
+        return past_midnight(_checked(_elapsed(pd.to_timedelta(text, errors="coerce")), text))
+    if sample.str.fullmatch(r"\d+:\d\d(?:\.\d+)?").any():
+        return _two_part_clock(text, unit)
+    if sample.str.fullmatch(rf"(?:{_CLOCK}|\d\d?(?::\d\d)?)\s?[AaPp]\.?[Mm]\.?").any():
         instants = pd.to_datetime("2000-01-01 " + text, format="mixed", errors="coerce")
-        return _past_midnight(_checked(_elapsed(instants), text))
+        return past_midnight(_checked(_elapsed(instants), text))
     return _dates(text, str(sample.iloc[0]))
+
+
+def _two_part_clock(text: pd.Series, unit: str | None) -> np.ndarray:
+    """Hours and minutes or minutes and seconds: by the unit, a fraction or where they wrap."""
+    parts = text.str.extract(r"^(\d+):([0-5]\d(?:\.\d+)?)$").astype(float).to_numpy()
+    counts = _checked(parts @ [60.0, 1.0], text)
+    steps = np.diff(counts[np.isfinite(counts)])
+    ticks = steps[steps > 0]
+
+    def wraps_at(period: int) -> bool:
+        return bool(np.nanmax(counts) < period and np.isin(steps[steps < 0] + period, ticks).any())
+
+    form = stamp_form(unit)
+    if form == "hhmm" or (form != "mmss" and (unit == "h" or wraps_at(24 * 60))):
+        return past_midnight(60 * counts)
+    if form == "mmss" or unit == "s" or wraps_at(3600) or text.str.contains(r"\.").any():
+        return past_midnight(counts, 3600) if wraps_at(3600) else counts - np.nanmin(counts)
+    raise InputError(
+        f"in column {text.name}, {text.dropna().iloc[0]!r} may be hours and minutes or minutes "
+        "and seconds; give --unit t=hh:mm or --unit t=mm:ss"
+    )
 
 
 def _dates(text: pd.Series, first: str) -> np.ndarray:
@@ -159,10 +216,10 @@ def _elapsed(instants: pd.Series) -> np.ndarray:
     return ((instants - instants.min()) / pd.Timedelta(seconds=1)).to_numpy(float, na_value=np.nan)
 
 
-def _past_midnight(seconds: np.ndarray) -> np.ndarray:
+def past_midnight(seconds: np.ndarray, period: float = _DAY) -> np.ndarray:
     known = np.isfinite(seconds)
     seconds, steps = seconds.copy(), np.diff(seconds[known], prepend=seconds[known][0])
-    seconds[known] += _DAY * np.cumsum(steps < -_DAY / 2)
+    seconds[known] += period * np.cumsum(steps < -period / 2)
     return seconds - seconds[known].min()
 
 
@@ -170,6 +227,6 @@ def _checked(seconds: np.ndarray, text: pd.Series) -> np.ndarray:
     if len(odd := text[np.isnan(seconds) & text.notna()]):
         raise InputError(
             f"column {text.name} holds {odd.iloc[0]!r}, which is neither a number nor a date or "
-            "a time with seconds; --spacing t=STEP replaces the column"
+            "a time; --spacing t=STEP replaces the column"
         )
     return seconds

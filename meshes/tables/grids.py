@@ -10,7 +10,7 @@ import xarray as xr
 
 from ...dec import InputError
 from ..directions import AmbiguousAxes
-from ..names import direction_of, split_unit
+from ..names import direction_of, split_unit, stamp_form
 from ..options import NOTES, Options
 from .columns import as_numbers
 from .sensors import as_long, in_headers, sensors_in
@@ -39,12 +39,20 @@ def from_frame(frame: pd.DataFrame, options: Options) -> Iterator[tuple[xr.Datas
     for part in side_by_side(frame):
         for table in one_under_another(typed(part, options, decimal, [*notes]), options):
             space, rest = places_in(table, options), replace(options, axes=())
+            rest = replace(rest, units=_units_left(table, options))
             if not space and (found := sensors_in(table.numeric, options, table.notes)):
                 table, space = as_long(table, *found), list(found[1])
                 merged = [name for columns in found[0].values() for name in columns]
                 fields = [pair for pair in options.fields if pair[1] not in merged]
                 rest = replace(rest, fields=fields, positions={})
             yield _dataset(table, space), rest
+
+
+def _units_left(table: Table, options: Options) -> dict[str, str]:
+    """Stamps are seconds by now, whatever unit said how to read them."""
+    in_seconds = ("t", table.time) if table.time and table.units[table.time] == "s" else ()
+    given = options.units.items()
+    return {name: "s" if name in in_seconds else u for name, u in given if not stamp_form(u)}
 
 
 def _matrix(frame: pd.DataFrame, options: Options, decimal: str | None) -> xr.Dataset | None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import Literal
 
-from ..names import direction_of, is_time, split_trial, split_unit
+from ..names import direction_of, is_time, split_trial, split_unit, stamp_form
 from ..units import is_unit, to_si
 from .columns import MISSING
 
@@ -101,6 +101,7 @@ def _are_units(row: Row, numeric: Sequence[int]) -> bool:
     known = sum(
         cell[1:-1] == inner
         or inner in ("-", "Sequence")
+        or bool(stamp_form(inner))
         or (is_unit(inner) and not direction_of(inner))
         for cell, inner in zip(cells, bare, strict=True)
     )

@@ -63,13 +63,16 @@ def in_headers(names: Sequence[str]) -> tuple[Groups, dict[str, Places]] | None:
         if match and (not match[3] or is_unit(match[3])):
             found.setdefault(match[1] or "u", {})[parse_number(match[2] + match[3])] = name
     places = max(found.values(), key=len, default={})
-    if len(places) < _LEAST_SENSORS or len({unit for _, unit in places}) > 1:
+    if len(places) < _LEAST_SENSORS:
         return None
     groups = {stem: [own[p] for p in places] for stem, own in found.items() if {*own} == {*places}}
-    unit = next(iter(places))[1]
-    if unit and to_si(unit).unit not in ("m", "s"):
+    # Zero is the same in any unit, and is often written without one.
+    units = {unit for number, unit in places if number or unit}
+    if {to_si(unit).unit for unit in units} not in ({"m"}, {"s"}, {None}):
         return None
-    return groups, {"x": Places(np.array([number for number, _ in places]), unit)}
+    unit = min(units, key=lambda unit: to_si(unit).scale)
+    values = [number * (to_si(own).scale / to_si(unit).scale) for number, own in places]
+    return groups, {"x": Places(np.array(values), unit)}
 
 
 def _families(names: Sequence[str]) -> Groups:

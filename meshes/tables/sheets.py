@@ -14,7 +14,7 @@ import pandas as pd
 from ...dec import InputError
 from ..names import split_unit
 from ..options import NOTES
-from .columns import decimal_mark
+from .columns import decimal_mark, doubtful_point, leaps_at_thousand
 from .layout import (
     COMMENT,
     COMMENT_MARKS,
@@ -49,7 +49,7 @@ def read_text(path: Path, decimal: str | None) -> list[pd.DataFrame]:
     if (first := first_data_row(head, numeric)) is None:
         raise InputError(_NO_NUMBERS)
     sample = (cell for row in head[first:][:_SAMPLED_ROWS] for cell in row[:20])
-    decimal = decimal or decimal_mark(sample) or ("." if separator == "," else None)
+    decimal = decimal or decimal_mark(sample)
     body = lines[starts[first] :]
     if any(map("\n".join(body).__contains__, COMMENT_MARKS)):
         body = [line.partition(" # ")[0] for line in body if not COMMENT.match(line)]
@@ -59,15 +59,33 @@ def read_text(path: Path, decimal: str | None) -> list[pd.DataFrame]:
     else:
         width = max(len(head[first]), 1 + max(line.count(separator) for line in body))
         names = column_names(head[:first], numeric)
-    frame = pd.read_csv(
-        io.BytesIO("\n".join(body).encode()),
-        sep=separator,
-        decimal="," if decimal == "," != separator else ".",
-        names=range(width),
-        skipinitialspace=True,
-        low_memory=False,
-    )
-    return _tables(frame, names, numeric, decimal)
+
+    def parsed(**options: Any) -> pd.DataFrame:
+        return pd.read_csv(
+            io.BytesIO("\n".join(body).encode()),
+            sep=separator,
+            decimal="," if decimal == "," != separator else ".",
+            names=range(width),
+            skipinitialspace=True,
+            low_memory=False,
+            **options,
+        )
+
+    frame = parsed(dtype=object if decimal == "," == separator else None)
+    if decimal is None and (suspects := [j for j in range(width) if _may_be_grouped(frame[j])]):
+        written = parsed(dtype=object)
+        if doubtful := [j for j in suspects if doubtful_point(written[j])]:
+            frame[doubtful] = written[doubtful]  # refused if they are used
+            return _tables(frame, names, numeric, None)
+    return _tables(frame, names, numeric, decimal or ("." if separator == "," else None))
+
+
+def _may_be_grouped(column: pd.Series) -> bool:
+    """A quick test that spares most tables a second reading as text."""
+    if column.dtype.kind != "f":
+        return False
+    sizes = column[column.abs() > 0].abs()
+    return bool(sizes.between(1, 1000).all() and leaps_at_thousand(sizes.to_numpy()).any())
 
 
 def read_workbook(path: Path, decimal: str | None) -> list[pd.DataFrame]:

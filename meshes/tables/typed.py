@@ -2,15 +2,18 @@
 
 import re
 from dataclasses import dataclass
+from fnmatch import fnmatch
 
 import numpy as np
 import pandas as pd
 
 from ...dec import InputError
-from ..names import direction_of, is_time, is_trial, split_unit, unit_meant
+from ..names import direction_of, is_time, is_trial, split_unit, stamp_form, unit_meant
 from ..options import Options
 from ..units import to_si
+from .capitals import recased
 from .columns import as_numbers, as_seconds
+from .compact import spelled_out
 
 _PLACE = re.compile(r"pos(?:ition)?|depth|distance|location|height|altitude|r", re.IGNORECASE)
 _COUNTER = re.compile(r"#|n|nr|no\.?|i|id|idx|index|row|samples?|step|unnamed.*", re.IGNORECASE)
@@ -38,13 +41,16 @@ class Table:
 
 def typed(frame: pd.DataFrame, options: Options, decimal: str | None, notes: list[str]) -> Table:
     """A fault in a column matters only if the column is used."""
+    capitals = " ".join(frame.columns).isupper()
     headers = [header or f"unnamed{j}" for j, header in enumerate(frame.columns)]
     bare, stated = zip(*map(split_unit, headers), strict=True)
     names = [h if bare.count(name) > 1 else name for name, h in zip(bare, headers, strict=True)]
     if repeated := {name for name in names if names.count(name) > 1}:
         raise InputError(f"more than one column is called {min(repeated)!r}")
-    units = {name: unit_meant(name, unit) for name, unit in zip(names, stated, strict=True)}
-    columns, refusals = {}, {}
+    units = dict(zip(names, stated, strict=True))
+    settled = {*options.units, *(name for own, name in options.fields if own in options.units)}
+    columns, refusals = {}, recased(units, settled, notes) if capitals else {}
+    units = {name: unit_meant(name, unit) for name, unit in units.items()}
     for name, column in frame.set_axis(names, axis=1).items():
         try:
             columns[name], beside = as_numbers(column, decimal)
@@ -58,10 +64,15 @@ def typed(frame: pd.DataFrame, options: Options, decimal: str | None, notes: lis
         frame, time = frame.drop(columns=time), None
     wanted = {split_unit(name)[0].lower() for name in (*options.wanted, *options.axes)}
     for name, refusal in refusals.items():
-        if not options.fields or name.lower() in wanted or name == time:
+        if not options.fields or name == time or any(fnmatch(name.lower(), w) for w in wanted):
             raise refusal
     if time:
-        frame[time], units[time] = _times(frame, time, options.units.get("t", units[time]), notes)
+        meant = units | dict(options.units)
+        meant[time] = options.units.get("t", meant[time])
+        for day in _day_columns(frame, time):
+            if frame[day].dtype.kind == "f":
+                frame[day] = spelled_out(frame[day], meant[day], False, notes)
+        frame[time], units[time] = _times(frame, time, meant[time], notes)
         if untimed := int(frame[time].isna().sum()):
             notes.append(f"left out {untimed} of {len(frame)} rows, which have no time")
             frame = frame.dropna(subset=[time])
@@ -147,20 +158,27 @@ def _column(frame: pd.DataFrame, wanted: str) -> str:
     return wanted if wanted in names else alike[0]
 
 
+def _day_columns(frame: pd.DataFrame, time: str) -> list[str]:
+    return [str(other) for other in frame if str(other).lower() == "date" and other != time]
+
+
 def _times(
     frame: pd.DataFrame, name: str, unit: str | None, notes: list[str]
 ) -> tuple[np.ndarray, str | None]:
-    column = frame[name]
+    column, days = frame[name], _day_columns(frame, name)
     if column.dtype.kind == "f":
-        if not unit and column.dropna().between(*_SERIAL_DAYS).all():
-            if "date" in name.lower():
-                return 86400 * (column - column.min()).to_numpy(), "s"
+        serial = not unit and column.dropna().between(*_SERIAL_DAYS).all()
+        if serial and "date" in name.lower():
+            return 86400 * (column - column.min()).to_numpy(), "s"
+        column = spelled_out(column.where(np.isfinite(column)), unit, bool(days), notes)
+        if column.dtype.kind == "f" and serial:
             notes.append(
                 f"{name} has no unit; if it holds a spreadsheet's dates, give --unit t=day"
             )
-        return column.where(np.isfinite(column)).to_numpy(), unit
-    days = [other for other in frame if str(other).lower() == "date" and other != name]
-    if days and _TIME_OF_DAY.fullmatch(str(column.dropna().iloc[0])):
+    if column.dtype.kind == "f":
+        return column.to_numpy(), unit
+    of_day = days and stamp_form(unit) != "mmss"
+    if of_day and _TIME_OF_DAY.fullmatch(str(column.dropna().iloc[0])):
         day = frame[days[0]].astype("string").str.removesuffix(" 00:00:00")
         column = (day + " " + column.astype("string")).rename(name)
-    return as_seconds(column), "s"
+    return as_seconds(column, unit), "s"
