@@ -199,7 +199,7 @@ class PatchRows:
         return chains @ sites.slopes[sites.name.index(word[-1])]
 
     def _corrected(self, plain: dict[str, sparse.csr_array]) -> dict[str, sparse.csr_array]:
-        support = sparse.csr_array(sum(abs(rows) for rows in (self._means, *plain.values())))
+        support = sparse.csr_array(sum(map(_pattern, (self._means, *plain.values()))))
         coefficients = comb(self.degree + self.sites.mesh.dimension, self.degree)
         support.sort_indices()
         fitting = _CHUNK_ENTRIES // (np.diff(support.indptr).max() * coefficients)
@@ -223,6 +223,11 @@ class PatchRows:
     def _operator(self, word: str) -> Operator:
         every = [[axis, axis] for axis in range(len(self.sites.name))]
         return [every if c == LAPLACIAN else [[self.sites.name.index(c)]] for c in word]
+
+
+def _pattern(matrix: sparse.csr_array) -> sparse.csr_array:
+    """As `abs`, without its sorting of every row."""
+    return sparse.csr_array((abs(matrix.data), matrix.indices, matrix.indptr), matrix.shape)
 
 
 def _padded(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:

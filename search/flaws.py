@@ -107,7 +107,8 @@ def _add(nodes: Nodes, flaws: list[Flaw], new: Flaw, peak: _Peak, top: int) -> N
     blur, height = max(nodes.spread, 1) * nodes.spacings[top], abs(peak.departure[top])
     for index, flaw in enumerate(flaws):
         tree = KDTree(nodes.positions[flaw.nodes])
-        gap, reach = (np.min(tree.query(nodes.positions[each])[0]) for each in (new.nodes, top))
+        gap = np.min(tree.query(nodes.positions[new.nodes], distance_upper_bound=3 * blur)[0])
+        reach = tree.query(nodes.positions[top])[0]
         faint = (
             peak.evidence != flaw.evidence or height < _ECHO * abs(peak.departure[flaw.nodes]).max()
         )
