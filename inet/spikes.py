@@ -107,8 +107,7 @@ def _in_block(
 
     window, own = around(_REACH), instants[place, line]
     near = window // len(known) if lines is block else instants.take(window)
-    doubted = np.asarray(suspect.take(window))
-    trusted = ~doubted
+    trusted = ~(doubted := suspect.take(window))
     if time.breaks:
         trusted &= np.equal(*(np.searchsorted(time.breaks, i, side="right") for i in (near, own)))
     kinds = np.arange(len(line))
@@ -126,13 +125,14 @@ def _in_block(
     bridged = np.where(trusted, samples, (basis[kinds] @ cubic)[..., 0].T)
     rough = np.sqrt(np.mean(_surprise(bridged, near, time)[1:-1] ** 2, axis=0))
     jump = cubic[:, 0, 0]
-    outermost = ~(trusted & (near < own)).any(axis=0) | ~(trusted & (near > own)).any(axis=0)
+    leading, trailing = (~(trusted & side).any(axis=0) for side in (near < own, near > own))
+    outermost = np.asarray(leading | trailing)
     # A course that has gaps is known less well.
     least = threshold * (np.ptp(near, axis=0) / (2 * _REACH)) ** 2
     spike = abs(jump) > np.maximum(least, _ISOLATION * rough)
     spike &= trusted.sum(axis=0) >= _LEAST_TRUSTED
     # At the start only this tells a spike from a fast decay: it leaves no trace.
-    early = (place < _START) | ~(trusted & (near < own)).any(axis=0)
+    early = (place < _START) | leading
     spike &= (~early | (rough < 2 * typical)) & (~outermost | (abs(jump) > 2 * threshold))
     return own[spike], line[spike], (level + jump)[spike], outermost[spike]
 
