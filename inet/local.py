@@ -58,7 +58,10 @@ class LocalDesign:
             rows = self.nodes.rows(snapshots.values[part, modes], {keys[r].along for r, _ in own})
             for row, column in own:
                 values[column, modes].add_(rows[keys[row].along], alpha=float(mixing[row, column]))
-        return values if self.used.all() else values.mul_(torch.from_numpy(self.used))
+        used = torch.from_numpy(self.used)
+        if snapshots.common:
+            values -= values[..., used].mean(2, keepdim=True)
+        return values if self.used.all() else values.mul_(used)
 
     def _batches(self, count: int) -> list[slice]:
         """Few enough fields at a time to stay in the processor's cache."""
@@ -102,7 +105,8 @@ class LocalDesign:
         for a, b in combinations_with_replacement(range(len(keys)), 2):
             weights = np.outer(mixing[a], mixing[b]) * traces[keys[a].part, keys[b].part]
             weights = weights + weights.T if a != b else weights
-            gram += weights[..., None] * self.nodes.overlap(keys[a].along, keys[b].along)
+            overlap = self.nodes.overlap(keys[a].along, keys[b].along, self.snapshots.variances)
+            gram += weights[..., None] * overlap
         return gram * self.used
 
     @property
@@ -171,11 +175,14 @@ class LocalDesign:
 
     def _white_rows(self, count: int, sums: list[list[str]]) -> list[tuple[Tensor, float]]:
         """Sums of derivatives of the same fields of white noise, each in units of its own."""
-        generator, shape = torch.Generator().manual_seed(0), self.snapshots.valid.shape
-        units = [float(self.nodes.overlap(words[0], words[0]).max()) ** 0.5 for words in sums]
+        generator, variances = torch.Generator().manual_seed(0), self.snapshots.variances
+        units = [float(self.nodes.overlap(w[0], w[0], variances).max()) ** 0.5 for w in sums]
+        levels = torch.from_numpy(np.sqrt(variances))
         draws = torch.zeros(len(sums), count, len(self.nodes))
         for batch in self._batches(count):
-            white = torch.randn(batch.stop - batch.start, *shape, generator=generator).double()
+            white = levels * torch.randn(
+                batch.stop - batch.start, *levels.shape, generator=generator
+            )
             rows = self.nodes.rows(white, {word for words in sums for word in words})
             for own, words, unit in zip(draws, sums, units, strict=True):
                 own[batch] = sum(rows[word] for word in words) / unit

@@ -59,8 +59,8 @@ class Nodes(ABC):
         """The standard deviation of the neighbourhoods' weights, in node spacings."""
 
     @abstractmethod
-    def overlap(self, first: str, second: str) -> np.ndarray:
-        """The covariance of two derivatives' rows under unit white noise."""
+    def overlap(self, first: str, second: str, variances: np.ndarray) -> np.ndarray:
+        """The covariance of two derivatives' rows under white noise of these variances."""
 
     @abstractmethod
     def touching(self, points: np.ndarray) -> np.ndarray:
@@ -141,12 +141,11 @@ class _OnGrid(Nodes):
         spreads = [s.spread * axis.step for s, axis in zip(self.scale, self.space, strict=True)]
         return float(np.sqrt(np.mean(np.square(spreads)))) / self._spacing
 
-    def overlap(self, first: str, second: str) -> np.ndarray:
-        sums = (
-            (rows.entries(axis.layer(first)) * rows.entries(axis.layer(second))).sum(axis=1)
-            for rows, axis in zip(self._stencils, self.space, strict=True)
-        )
-        return reduce(np.multiply.outer, sums).ravel()
+    def overlap(self, first: str, second: str, variances: np.ndarray) -> np.ndarray:
+        for rows, axis in zip(self._stencils, self.space, strict=True):
+            weights = rows.entries(axis.layer(first)) * rows.entries(axis.layer(second))
+            variances = np.einsum("rw,rw...->...r", weights, variances[rows.columns])
+        return variances.ravel()
 
     def touching(self, points: np.ndarray) -> np.ndarray:
         for index, rows in enumerate(self._stencils):
@@ -207,9 +206,9 @@ class _OnMesh(Nodes):
     def spread(self) -> float:
         return self.scale[0].spread / self._stride
 
-    def overlap(self, first: str, second: str) -> np.ndarray:
+    def overlap(self, first: str, second: str, variances: np.ndarray) -> np.ndarray:
         a, b = (self._rows.matrix(self._sites.layer(word)) for word in (first, second))
-        return a.multiply(b).sum(axis=1)
+        return a.multiply(b) @ variances
 
     def touching(self, points: np.ndarray) -> np.ndarray:
         return self._means @ (points + self._sites.adjacency @ points.astype(float)) > 0

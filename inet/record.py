@@ -13,7 +13,7 @@ from .design import as_matrix
 from .fit import Fit
 from .observation import Observation
 from .scale import Scale, strides_for
-from .snapshots import Key, Snapshots
+from .snapshots import Key, Snapshots, noise_variances
 from .terms import Column, folded
 
 
@@ -75,7 +75,13 @@ class InTime:
     def snapshots(self, columns: Sequence[Column]) -> Snapshots:
         if self.rows is None or not self._measured[1].any():
             raise InputError("too little was measured to make a map")
-        return Snapshots.of(self.observation, columns, self.rows, self._measured[1], self.entries)
+        return Snapshots.of(
+            self.observation, columns, self.rows, self._measured[1], self._variances, self.entries
+        )
+
+    @cached_property
+    def _variances(self) -> np.ndarray:
+        return noise_variances(self.data, *self._measured)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,4 +102,5 @@ class AtOneFrequency:
             Key(parts.index(n), t.along.replace("t", ""))
             for n, t in zip(orders, terms, strict=True)
         ]
-        return Snapshots(data.axes[1:], torch.from_numpy(np.stack(halves, 1)), keys, mixing, valid)
+        values = torch.from_numpy(np.stack(halves, 1))
+        return Snapshots(data.axes[1:], values, keys, mixing, valid, np.ones(valid.shape))

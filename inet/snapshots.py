@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..dec import Axis, Stencils
+from ..dec import Axis, Measurement, Stencils
 from ..dec.sites import Sites
 from ..dec.underfit import cloud_differences, high_differences
 from .banded import Banded
@@ -31,6 +31,8 @@ _ABOVE_NOISE = 0.3
 _DIFFERENCE_ORDER, _CLOUD_DEGREE = 10, 4
 _RUNS, _TRIAL_RUNS, _RUN_ROWS = 500, 50, 4
 _ROUNDING = 1e-16
+_LEVEL_ROWS, _LEAST_LEVEL_ROWS, _LEVEL_SAMPLES = 160, 32, 4_000_000
+_WHITE, _QUIETEST = 0.7, 0.01
 
 
 class Key(NamedTuple):
@@ -45,7 +47,9 @@ class Snapshots:
     """`values[part, mode]` is a field in space. A part is a function of the measured fields,
     differentiated in time; a mode is a test function in time.
 
-    `mixing[i, j]` is the weight of `keys[i]` in column j of the law. `valid` marks measured points.
+    `mixing[i, j]` is the weight of `keys[i]` in column j of the law. `valid` marks measured points,
+    and `variances` are their noise's, relative to each other. With `common`, what all points do
+    together is set aside.
     """
 
     space: Space
@@ -53,7 +57,9 @@ class Snapshots:
     keys: list[Key]
     mixing: np.ndarray
     valid: np.ndarray
+    variances: np.ndarray
     noise_gain: float = 1.0
+    common: bool = False
 
     @staticmethod
     def of(
@@ -61,6 +67,7 @@ class Snapshots:
         columns: Sequence[Column],
         time: Stencils,
         valid: np.ndarray,
+        variances: np.ndarray,
         entries: int,
     ) -> "Snapshots":
         """The modes are the principal combinations of the rows in `time`: see `modes_within`."""
@@ -74,7 +81,7 @@ class Snapshots:
         ]
         sources = {function: _source(observation, function) for function, _ in parts}
         lead, layer = parts[keys[int(np.flatnonzero(mixing[:, 0])[0])].part]
-        modes = _principal(sources[lead][0], time, layer, data.axes[1:], valid)
+        modes = _principal(sources[lead][0], time, layer, data.axes[1:], valid, variances)
         modes = modes[: modes_within(entries, valid.size)]
         values = torch.empty(len(parts), len(modes), valid.size, dtype=torch.float64)
         for function, source in sources.items():
@@ -85,7 +92,8 @@ class Snapshots:
             values.view(*values.shape[:2], *valid.shape),
             max(f.noise_gain for f in data.fields),
         )
-        return Snapshots(data.axes[1:], values, keys, mixing, valid, gain)
+        common = any(profile.noise.common for profile in observation.profiles.values())
+        return Snapshots(data.axes[1:], values, keys, mixing, valid, variances, gain, common)
 
     @property
     def modes(self) -> int:
@@ -98,7 +106,7 @@ class Snapshots:
         It is measured in space, so noise may have any colour in time.
         """
         stacked = self.values.flatten(0, 1).numpy()
-        rough = self.noise_gain * roughness(stacked, self.space, self.valid)
+        rough = self.noise_gain * roughness(stacked, self.space, self.valid, self.variances)
         covariance = rough @ rough.T / max(rough.shape[1], 1)
         covariance += np.diag(_ROUNDING * self.power.ravel())
         return covariance.reshape(self.values.shape[:2] * 2)
@@ -151,7 +159,12 @@ def _project(
 
 
 def _principal(
-    values: np.ndarray, time: Stencils, layer: int, space: Space, valid: np.ndarray
+    values: np.ndarray,
+    time: Stencils,
+    layer: int,
+    space: Space,
+    valid: np.ndarray,
+    variances: np.ndarray,
 ) -> np.ndarray:
     """Combinations of rows, (modes, rows), weighted by how far they stand above the noise."""
     points = np.flatnonzero(valid)
@@ -161,7 +174,7 @@ def _principal(
         rows.apply(torch.from_numpy(np.ascontiguousarray(lines, float)), layer, 0).numpy()
         for lines in (
             values[:, *np.unravel_index(points, valid.shape)],
-            roughness(values, space, valid),
+            roughness(values, space, valid, variances),
         )
     )
     edges = np.linspace(0, len(time), 2 + len(time) // _SEGMENT_ROWS).astype(int)
@@ -193,10 +206,38 @@ def _thinning(size: int) -> int:
     return next(n for n in range(step, step + size + 1) if gcd(n, size) == 1)
 
 
-def roughness(values: np.ndarray, space: Space, valid: np.ndarray) -> np.ndarray:
-    """Differences in space, of unit norm, that no resolved signal survives: (fields, samples).
+def noise_variances(data: Measurement, instants: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """The variance of each point's noise over the mean of all, by high differences in time.
 
-    They are taken along the axis on which they are smallest.
+    Differences in space would take a crack for noise. The variances are equal unless what the
+    differences leave is unrelated between neighbours, as a signal is not.
+    """
+    time, equal = data.lines[0], np.ones(valid.shape)
+    if len(data.fields) > 1 or time.reach < _LEAST_LEVEL_ROWS:
+        return equal
+    count = np.clip(_LEVEL_SAMPLES // valid.size, 2 * _LEAST_LEVEL_ROWS, _LEVEL_ROWS)
+    rows = high_differences(time, _DIFFERENCE_ORDER, max(len(time) // count, 1))
+    matrix = rows.matrix(0).toarray()[instants[rows.columns].all(axis=1)]
+    if len(matrix) < _LEAST_LEVEL_ROWS:
+        return equal
+    left = torch.empty(len(matrix), valid.size, dtype=torch.float64)
+    _project([matrix], data.fields[0].values, 0.0, [left])
+    left = left.numpy().reshape(-1, *valid.shape)
+    variances = np.einsum("t...,t...->...", left, left) / len(left)
+    if not (mean := variances[valid].mean()) > 0:
+        return equal
+    variances = np.where(valid, variances, mean).clip(_QUIETEST * mean)
+    rough = roughness(left[:: len(left) // 8], data.axes[1:], valid, variances)
+    return variances / mean if np.square(rough).sum() > _WHITE * rough.size else equal
+
+
+def roughness(
+    values: np.ndarray, space: Space, valid: np.ndarray, variances: np.ndarray
+) -> np.ndarray:
+    """Differences in space that no resolved signal survives: (fields, samples).
+
+    They are taken along the axis on which they are smallest, and noise of these `variances` gives
+    them a variance of 1.
     """
     draw, choices = np.random.default_rng(0), []
     for index, axis in enumerate(space):
@@ -210,7 +251,8 @@ def roughness(values: np.ndarray, space: Space, valid: np.ndarray) -> np.ndarray
 
     def differences(members: np.ndarray, rows: np.ndarray) -> np.ndarray:
         near = np.moveaxis(values, 0, -1)[np.unravel_index(members, valid.shape)]
-        rough = (rows @ near).reshape(-1, len(values))
+        norms = np.sqrt(np.square(rows) @ variances.ravel()[members][..., None])
+        rough = (rows / norms @ near).reshape(-1, len(values))
         # Sources and sharp edges are rough too.
         power = np.einsum("sf,sf->s", rough, rough)
         return rough[power <= 10 * np.quantile(power, 0.9)].T

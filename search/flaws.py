@@ -170,7 +170,10 @@ def _in_residual(medium: Medium, least: float) -> Iterator[_Peak]:
         # The cube root of a sum of squares is nearly normal.
         roots = np.cbrt(left / expected)
         centre, spread = np.median(roots[informed]), _spread(roots[informed])
-        scores = (roots - centre) / max(spread, 0.02)
+        # A few noisy points make a sum of fewer squares.
+        squares, total = medium.mean(np.stack([powers[1] ** 2, powers[1]]), width)
+        few = np.sqrt(squares / (total**2 + 1e-300)).clip(1)
+        scores = (roots - centre) / max(spread, 0.02) / few
         passed = informed & (scores > least) & (left > _LEAST_EXCESS * max(centre**3, 1) * expected)
         for node in _summits(medium.design.nodes, scores, passed):
             yield _Peak(scores[node], node, width, 1.0, "residual", left / expected - centre**3)

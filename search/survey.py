@@ -1,7 +1,7 @@
 """One law over the whole of a scan: its maps, its flaws and its sources."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -23,6 +23,7 @@ Form = Literal["uniform", "plain", "divergence", "undecided"]
 _FOR_DIVERGENCE, _FOR_PLAIN = 4.0, 10.0
 """Noise costs the divergence form's map more, so losing counts for less than winning."""
 _LEAST_GAIN = 0.1
+_LEAST_MODES, _CHANCE = 4, 3.0
 
 
 class Mapped(NamedTuple):
@@ -97,9 +98,11 @@ class Survey:
         left, noise = (
             float(power[informed].sum()) / signal for power in medium.power(medium.estimate[0])
         )
-        if not _varies(medium, 0):
-            others = any(_varies(medium, j) for j in range(1, len(medium.others)))
-            return Mapped(medium, "plain" if others else "uniform", left, noise)
+        varying = next((j for j in range(len(medium.others)) if _varies(medium, j)), None)
+        if varying is None or not self._is_real(medium):
+            return Mapped(medium, "uniform", left, noise)
+        if varying:
+            return Mapped(medium, "plain", left, noise)
         forms = compare_forms(medium)
         if forms is None:
             return Mapped(medium, "plain", left, noise)
@@ -111,11 +114,53 @@ class Survey:
         decided = matters and forms.preference < -_FOR_PLAIN
         return Mapped(medium, "plain" if decided else "undecided", min(left, plain), noise)
 
+    def _is_real(self, medium: Medium) -> bool:
+        """What a law lacks, such as a second kind of wave, also makes its coefficients vary."""
+        uniform, left, noise = (
+            power[medium.informed].sum()
+            for power in (medium.power(medium.uniform)[0], *medium.power(medium.estimate[0]))
+        )
+        return (
+            uniform - left > left - noise
+            or medium.design.snapshots.modes < _LEAST_MODES
+            or _predicts(medium)
+            or any(flaw.evidence == "coefficient" for flaw in find_flaws(self.overall))
+        )
+
     def flaws(self, mapped: bool) -> list[Flaw]:
         """With `mapped`, in the form that fits."""
         return find_flaws(
             self.mapped.medium if mapped and self.sides is self.snapshots else self.overall
         )
+
+
+def _predicts(medium: Medium) -> bool:
+    """Whether, at some width, the map of half of the modes beats a constant on the other half.
+
+    It does if the halves' maps correlate by more than a half, and by more than chance.
+    """
+    design, informed = medium.design, medium.informed
+    # A wave's sine and cosine are neighbouring modes, and share their errors.
+    first = np.isin(np.arange(design.snapshots.modes) % 8, (0, 1, 6, 7))
+    halves = [
+        Medium(replace(design, snapshots=design.snapshots.of_modes(modes)), medium.pivot)
+        for modes in (first, ~first)
+    ]
+    block, dimension = np.ix_(medium.others, medium.others), design.nodes.dimension
+    for width in medium.widths[1:]:
+        one, other = (medium.pooled(half.design.gram[block], width) for half in halves)
+        # Only where both halves hold waves can one test the other.
+        a, b = (np.einsum("aan->an", gram) for gram in (one, other))
+        weights = (a * b / (a + b + 1e-300))[:, informed]
+        changes = np.stack([half.fit(width)[:, informed] for half in halves])
+        changes -= (weights * changes).sum(2, keepdims=True) / weights.sum(1, keepdims=True)
+        products = np.einsum("ian,jan,an->aij", changes, changes, weights)
+        correlations = products[:, 0, 1] / np.sqrt(products[:, 0, 0] * products[:, 1, 1] + 1e-300)
+        patch = (2 * np.pi * (width**2 + design.nodes.spread**2)) ** (dimension / 2)
+        patches = weights.sum(1) ** 2 / np.square(weights).sum(1) / patch
+        if (correlations > np.tanh(_CHANCE / np.sqrt(patches)).clip(0.5)).any():
+            return True
+    return False
 
 
 def _varies(medium: Medium, unknown: int) -> bool:
