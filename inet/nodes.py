@@ -79,6 +79,11 @@ class Nodes(ABC):
         """Which nodes are neighbours."""
         raise NotImplementedError
 
+    @property
+    def rim(self) -> np.ndarray:
+        """The nodes beyond which lie points that no node stands for. A mesh has none."""
+        return np.zeros(len(self), bool)
+
     @cached_property
     def gradient(self) -> list[sparse.csr_array]:
         """For each coordinate, the slope of the least-squares plane through a node's neighbours."""
@@ -167,6 +172,10 @@ class _OnGrid(Nodes):
         for centres, axis in zip(self._centres, self.space, strict=True):
             values = np.moveaxis(resampled(values, centres, len(axis)), 0, -1)
         return values
+
+    @property
+    def rim(self) -> np.ndarray:
+        return self.links.sum(axis=1) < 2 * self.dimension
 
     @cached_property
     def links(self) -> sparse.csr_array:

@@ -35,7 +35,8 @@ Evidence = Literal["coefficient", "residual"]
 class Flaw:
     """`nodes` lie within half of its peak, and `size` is the diameter of a ball as large.
 
-    `ratio` is the lead's coefficient there over the background's.
+    `ratio` is the lead's coefficient there over the background's. A `partial` flaw touches what
+    was not inspected, and may go on there.
     """
 
     position: np.ndarray
@@ -44,6 +45,7 @@ class Flaw:
     significance: float
     evidence: Evidence
     nodes: np.ndarray
+    partial: bool = False
 
 
 class _Peak(NamedTuple):
@@ -99,6 +101,8 @@ def find_flaws(medium: Medium) -> list[Flaw]:
             _add(
                 nodes, flaws, _flaw(nodes, labels == labels[top], heights, ratios, peak), peak, top
             )
+    border = nodes.rim | (nodes.links @ (1.0 * ~informed) > 0)
+    flaws = [replace(flaw, partial=bool(border[flaw.nodes].any())) for flaw in flaws]
     return sorted(flaws, key=lambda flaw: -flaw.significance)
 
 

@@ -129,9 +129,15 @@ class Survey:
 
     def flaws(self, mapped: bool) -> list[Flaw]:
         """With `mapped`, in the form that fits."""
-        return find_flaws(
-            self.mapped.medium if mapped and self.sides is self.snapshots else self.overall
-        )
+        return find_flaws(self._searched(mapped))
+
+    def inspected(self, mapped: bool) -> np.ndarray:
+        """The points at which `flaws` could see one."""
+        medium = self._searched(mapped)
+        return np.isfinite(medium.design.nodes.on_points(np.where(medium.informed, 1.0, np.nan)))
+
+    def _searched(self, mapped: bool) -> Medium:
+        return self.mapped.medium if mapped and self.sides is self.snapshots else self.overall
 
 
 def _predicts(medium: Medium) -> bool:

@@ -56,6 +56,36 @@ def test_a_uniform_medium_is_called_uniform_and_has_no_flaw():
     assert error(result.maps.speed, SOUND) < 2e-3
 
 
+@pytest.mark.parametrize("where", [disc(SIZE, (20, 44), 12), np.arange(SIZE) > 40])
+def test_a_noisier_part_is_no_flaw_and_hides_none(where):
+    scan = noisy(plate("spot"), 0.1)
+    scan += 0.4 * float(scan.std()) * where * np.random.default_rng(1).standard_normal(scan.shape)
+    flaws = tonti.fit(scan, "wave", map=True).flaws
+    assert flaws[["x", "y"]].to_numpy() == pytest.approx(np.array([[42, 24]]), abs=1)
+
+
+def test_what_a_law_lacks_is_no_varying_medium():
+    grid = {"x": steps(48, 1), "y": steps(48, 1), "t": steps(150, 0.6)}
+    slow = plane_waves(lambda k: -1j * np.linalg.norm(k), (0.3, 0.75), 80, **grid)
+    fast = plane_waves(lambda k: -2j * np.linalg.norm(k), (0.15, 0.37), 60, **grid)
+    hum = 0.15 * slow.std() * np.sin(0.5 * slow.t)
+    results = [tonti.fit(noisy(slow + more, 0.1), "wave", map=True) for more in (0.4 * fast, hum)]
+    assert [result.media[0]["form"] for result in results] == ["uniform", "uniform"]
+    assert "may hide a variation" in str(results[0])
+    assert error(results[1].maps.speed, 1) < 2e-3
+
+
+def test_the_inspected_share_is_stated_and_a_flaw_that_leaves_it_is_marked():
+    scan = noisy(plate("spot"), 0.1)
+    whole, cut = (tonti.fit(scan, "wave", map=True, mask=mask) for mask in (None, "x=47:"))
+    assert (whole.flaws.partial.tolist(), cut.flaws.partial.tolist()) == ([False], [True])
+    share = cut.to_dict()["inspected"]
+    assert share == pytest.approx(float(cut.maps.speed.notnull().mean()), abs=0.01)
+    assert share < 47 / SIZE < whole.to_dict()["inspected"]
+    assert f"Inspected: {int(100 * share)}%" in str(cut) and "may be larger" in str(cut)
+    assert f"length {cut.sweep.chosen['length']:.3g}" in str(cut)
+
+
 def test_an_edge_stays_sharp_while_the_noise_beside_it_goes():
     speed = np.where(abs(np.arange(SIZE) - 31.5)[:, None] < 12, 0.8, SOUND)
     found = tonti.fit(noisy(waves(speed, 130), 0.1), "wave", map=True).maps.speed[:, 8:-8]
@@ -117,6 +147,7 @@ def test_the_command_reports_flaws_in_the_files_own_coordinates(command, tmp_pat
     (flaw,) = json.loads(command("fit", tmp_path / "scan.nc", *options, "--json")[1])["flaws"]
     assert [flaw[name] for name in ("x", "y", "size")] == pytest.approx([-10.5, 6, 1.5], abs=0.25)
     assert pd.read_csv(tmp_path / "out" / "flaws.csv")["x (mm)"][0] == pytest.approx(flaw["x"])
+    assert (tmp_path / "out" / "sweep.png").read_bytes().startswith(b"\x89PNG")
     speed = xr.load_dataset(tmp_path / "out" / "maps.nc").speed
     assert (speed.units, float(speed.median())) == ("m/s", pytest.approx(3000, rel=1e-3))
     assert np.isnan(speed.sel(x=-3, y=13)) and speed.sel(x=-10.5, y=6) < 2800
@@ -156,6 +187,21 @@ def test_flexural_waves_are_faster_at_higher_frequencies():
     np.testing.assert_allclose(table.speed, np.sqrt(2 * table.omega), rtol=0.01)
     speed = tonti.fit(scan, "wave", band="0.45:0.55rad").laws[0]["wave speed"]
     assert speed.value == pytest.approx(1, rel=0.03)
+
+
+def test_dispersion_leaves_out_a_transducer_and_bands_without_waves():
+    found = dispersion(noisy(plate("sound", 75, source=(26, 30)), 0.1), band="0.01:0.4", count=4)
+    table = found.table.dropna()
+    assert len(table) and table.frequency.between(table.low, table.high).all()
+    np.testing.assert_allclose(table.speed, 1, rtol=0.005)
+    assert any("source" in note for note in found.notes)
+
+
+def test_dispersion_says_when_the_waves_are_aliased():
+    grid = {"x": steps(32, 1), "y": steps(32, 1), "t": steps(120, 0.25)}
+    scan = noisy(plane_waves(lambda k: -1j * np.linalg.norm(k), (3.6, 4.6), 60, **grid), 0.1)
+    found = dispersion(scan, count=2)
+    assert found.table.speed.isna().all() and "too coarse" in " ".join(found.notes)
 
 
 def test_an_anisotropic_plate_gives_its_principal_speeds():

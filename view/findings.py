@@ -8,6 +8,7 @@ import pandas as pd
 from .text import printable
 
 _MOST_ROWS = 10
+_SLIGHT = 1e-3
 
 
 def findings_text(
@@ -15,19 +16,41 @@ def findings_text(
 ) -> list[str]:
     """A paragraph for each of them that there is."""
     paragraphs = list(map(medium_text, media))
-    if len(flaws) or media:
+    if len(flaws) or len(sources) or media:
         rate = (
             f"a flawless scan shows one {flaws.attrs['false_alarm_rate']:.0%} of the time at most"
         )
-        paragraphs.append(f"Flaws ({rate}):" + (f"\n{_rows(flaws)}" if len(flaws) else " none"))
+        found = f"\n{_rows(flaws)}" if len(flaws) else " none in the inspected part"
+        paragraphs.append(f"Flaws ({rate}):{found}\n{inspected_text(flaws)}")
     if len(sources):
-        paragraphs.append(f"Sources, which were left out of the maps:\n{_rows(sources)}")
+        paragraphs.append(f"Sources, within which nothing was inspected:\n{_rows(sources)}")
     return list(map(printable, paragraphs))
 
 
+def scale_text(chosen: Mapping[str, Any]) -> str:
+    """The sweep's choice."""
+    parts = (
+        f"{name} {chosen[name]:.3g} {chosen['units'].get(name) or ''}".rstrip()
+        for name in ("length", "duration", "degree")
+        if name in chosen
+    )
+    return printable(f"Scale with the least held-out error: {', '.join(parts)}")
+
+
+def inspected_text(flaws: pd.DataFrame) -> str:
+    return (
+        f"Inspected: {int(100 * flaws.attrs['inspected'])}% of the scan's points; a flaw at an "
+        "edge, a source or a gap, or where the field is faint, may go unseen"
+    )
+
+
 def medium_text(medium: Mapping[str, Any]) -> str:
+    left = f"{100 * medium['unexplained']:.2g}% (noise alone {100 * medium['noise']:.2g}%)"
     if medium["form"] == "uniform":
-        return "Medium: uniform, as far as the data shows"
+        text = "Medium: uniform, as far as the data shows"
+        if medium["unexplained"] > 2 * medium["noise"] + _SLIGHT:
+            text += f"\n     even maps would leave {left}, which may hide a variation"
+        return text
     term = f", as {medium['term']}" if medium["term"] else ""
     if term and medium["form"] == "undecided":
         term += " or in divergence form; the data does not tell which"
@@ -35,8 +58,7 @@ def medium_text(medium: Mapping[str, Any]) -> str:
     return (
         f"Medium: varies{term}\n"
         f"     {medium['property']} {low} to {high} {medium['unit'] or ''}".rstrip()
-        + f", median {median}\n     the maps leave {100 * medium['unexplained']:.2g}% "
-        f"(noise alone {100 * medium['noise']:.2g}%)"
+        + f", median {median}\n     the maps leave {left}"
     )
 
 
@@ -49,6 +71,7 @@ def _rows(table: pd.DataFrame) -> str:
         if "contrast" in row:
             line += f"; contrast {row['contrast']:+.1%}"
             line += f"; {row['significance']:.0f} sigma in the {row['evidence']}"
+            line += "; it touches the uninspected part, and may be larger" * row["partial"]
         lines.append(f"{number:2}. {line}")
     more = len(table) - _MOST_ROWS
     return "\n".join(lines + [f"    and {more} more"] * (more > 0))

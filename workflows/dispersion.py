@@ -1,6 +1,7 @@
 """Speed against frequency: the wave equation, fitted band by band."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from itertools import pairwise
 from os import PathLike
@@ -13,15 +14,17 @@ import pandas as pd
 from ..dec import InputError, Measurement
 from ..inet.band import Band, in_band, occupied_band
 from ..inet.design import Design
+from ..inet.fit import Fit
 from ..inet.problem import Problem
 from ..inet.refit import fit_law
 from ..inet.scale import Choices
-from ..inet.terms import linear_term
+from ..inet.terms import Column, linear_term
 from ..meshes.blocks import in_memory
 from ..meshes.sources import Reading, read
 from ..meshes.units import combine
 from ..search.verdicts import verdict_on
 from .bands import GivenBand, parse_band
+from .inspection import sources_in
 from .maps import table_writer
 from .masks import points_in, without
 from .output import FORMAT, json_writer, write_files
@@ -95,7 +98,13 @@ def dispersion(
             "dispersion needs one field, in time and on a grid or a mesh; --field chooses it"
         )
     part = data if mask is None else without(data, points_in(mask, data))
-    problem, time = Problem(part, Choices(), [2] * len(data.axes)), data.lines[0]
+    problem, time = _problem(part), data.lines[0]
+    with suppress(InputError):
+        whole = fit_law(problem, _wave(problem.data))
+        if sources := sources_in(whole):
+            points = np.any([source.points for source in sources], axis=0)
+            note = f"left out {points.sum()} points around a source within the scan"
+            problem = _problem(without(replace(part, notes=(*part.notes, note)), points))
     low, high = occupied_band(problem.data) if band is None else parse_band(band, time)
     high, notes = min(high, max(np.pi / time.step, 2 * low)), problem.data.notes
     if (most := max(int((high - low) * time.step * time.reach / (3 * np.pi)), 1)) < count:
@@ -104,7 +113,19 @@ def dispersion(
     for number, own in enumerate(pairwise(edges), 1):
         if progress:
             progress(f"fitting band {number} of {count}")
-        rows.append(_row(problem, own))
+        fit = fit_law(
+            problem.with_choices(in_band(Choices(), problem.data, own)), _wave(problem.data)
+        )
+        rows.append(_row(fit, own))
+        notes += (fit.aliasing,) * bool(fit.aliasing)
+    # A band without waves of its own measures what leaks in from the next.
+    rows = [row for row in rows if row["low"] <= row["frequency"] <= row["high"]]
+    if not rows:
+        raise InputError("the band holds no waves of its own; those in the data lie outside it")
+    if len(rows) < count:
+        notes += (
+            f"left out {count - len(rows)} of {count} bands, which hold few waves of their own",
+        )
     length, rate = data.axes[1].unit, "Hz" if time.unit == "s" else combine([(time.unit, -1)])
     table = pd.DataFrame(rows)
     table.attrs["units"] = {
@@ -113,14 +134,20 @@ def dispersion(
         **dict.fromkeys(("speed", "stderr"), combine([(length, 1), (time.unit, -1)])),
         "wavenumber": length and f"rad/{length}",
     }
-    return Dispersion(table, notes, data)
+    return Dispersion(table, tuple(dict.fromkeys(notes)), data)
 
 
-def _row(problem: Problem, band: Band) -> dict[str, Any]:
-    data = problem.data
+def _problem(data: Measurement) -> Problem:
+    return Problem(data, Choices(), [2] * len(data.axes))
+
+
+def _wave(data: Measurement) -> list[Column]:
     u = data.fields[0].name
-    lead, laplacian = {linear_term(u, "tt"): 1.0}, {linear_term(u, 2 * x): 1.0 for x in data.space}
-    fit = fit_law(problem.with_choices(in_band(Choices(), data, band)), [lead, laplacian])
+    return [{linear_term(u, "tt"): 1.0}, {linear_term(u, 2 * x): 1.0 for x in data.space}]
+
+
+def _row(fit: Fit, band: Band) -> dict[str, Any]:
+    lead, u = fit.columns[0], fit.design.reading.observation.data.fields[0].name
     verdict = verdict_on(fit) if fit.coefficients[1] < 0 else "none"
     omega, speed, error = sum(band) / 2, np.nan, np.nan
     if verdict != "none":

@@ -17,7 +17,7 @@ from ..inet.record import InTime
 from ..inet.system import leading_field
 from ..inet.terms import time_order
 from ..search.flaws import FALSE_ALARM_RATE
-from ..search.media import is_in_space
+from ..search.media import is_in_space, is_spotted
 from ..search.sources import Source
 from ..search.survey import Survey
 from ..search.sweep import Trial, sweep
@@ -53,6 +53,14 @@ def obstacle(fit: Fit) -> str | None:
 
 def survey_of(fit: Fit, fixed: bool = False) -> Survey:
     return Survey(InTime.of(fit), fit.columns, fit.coefficients, fixed)
+
+
+def sources_in(fit: Fit) -> Sequence[Source]:
+    """Sources in a plate or a solid that spoil a uniform law."""
+    if len(fit.design.reading.observation.space) > 1 and not obstacle(fit) and is_spotted(fit):
+        with suppress(InputError):
+            return survey_of(fit).sources
+    return ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +119,7 @@ class Inspection:
 
     @cached_property
     def flaws(self) -> pd.DataFrame:
-        rows = []
+        rows, seen = [], np.full(self.data.shape[1:], np.nan)
         for survey in self._searchable():
             with suppress(InputError):
                 power = properties(survey.columns, survey.record.data)[0].power
@@ -122,13 +130,17 @@ class Inspection:
                         max(f.ratio, 1e-3) ** -power - 1,
                         f.significance,
                         f.evidence,
+                        f.partial,
                     )
                     for f in survey.flaws(self.mapped)
                 ]
+                _paste(seen, survey, np.where(survey.inspected(self.mapped), 1.0, np.nan))
         table = self._table(
-            sorted(rows, key=lambda row: -row[3]), ["contrast", "significance", "evidence"]
+            sorted(rows, key=lambda row: -row[3]),
+            ["contrast", "significance", "evidence", "partial"],
         )
         table.attrs["false_alarm_rate"] = FALSE_ALARM_RATE
+        table.attrs["inspected"] = float(np.isfinite(seen).mean())
         return table
 
     @cached_property
@@ -148,6 +160,7 @@ class Inspection:
             "flaws": self.flaws.to_dict("records"),
             "sources": self.sources.to_dict("records"),
             "false_alarm_rate": FALSE_ALARM_RATE,
+            "inspected": self.flaws.attrs["inspected"],
             "position_units": self.flaws.attrs["units"],
         }
 

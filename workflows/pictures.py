@@ -58,6 +58,8 @@ def picture_files(result: "Result") -> dict[str, Writer]:
     if history := gallery.history:
         writers[HISTORY_FILE] = netcdf_writer(history_array(history))
     writers |= {f"{name}.svg": _text_writer(svg) for name, svg in gallery.diagrams.items()}
+    if result.sweep:
+        writers["sweep.png"] = lambda path: path.write_bytes(gallery.sweep)
     writers["report.html"] = lambda path: _text_writer(gallery.report())(path)
     return writers | {"scene.png": gallery.write_scene}
 
@@ -75,7 +77,7 @@ def _text_writer(text: str) -> Writer:
 
 def _file_name(name: str, number: int) -> str:
     """Maps can be named after a user's fields."""
-    safe = name.isascii() and name.isidentifier() and name != "scene"
+    safe = name.isascii() and name.isidentifier() and name not in ("scene", "sweep")
     return f"{name}.png" if safe else f"map-{number}.png"
 
 
@@ -109,6 +111,10 @@ class _Gallery:
         return of_result(self.result, RESIDUAL, in_time=True) if scan else None
 
     @cached_property
+    def sweep(self) -> bytes:
+        return png(self.result.sweep.figure(), 120) if self.result.sweep else b""
+
+    @cached_property
     def fields(self) -> list[Subject]:
         data = self.result.data
         return [of_field(data, field) for field in data.fields[:_MOST_FIELDS]]
@@ -139,7 +145,6 @@ class _Gallery:
             Illustration(png(figure(field), 110), f"The measured field {field.name}.")
             for field in self.fields
         ]
-        sweep = result.sweep
         sections = {
             "Maps": [*map(self.illustration, self.maps), *measured],
             "Learnt links": [
@@ -147,7 +152,7 @@ class _Gallery:
                 for law in result.laws[:1]
                 for name, curve in law.curves.items()
             ],
-            "Scale": [Illustration(png(sweep.figure(), 120), _CAPTIONS["sweep"])] if sweep else [],
+            "Scale": [Illustration(self.sweep, _CAPTIONS["sweep"])] if self.sweep else [],
             "Diagrams": [Illustration(svg, _CAPTIONS[name]) for name, svg in self.diagrams.items()],
         }
         libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "torch"))

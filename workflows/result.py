@@ -16,7 +16,7 @@ from ..inet.fit import Fit
 from ..search.laws import Law
 from ..search.states import State
 from ..search.verdicts import Verdict
-from ..view.findings import findings_text
+from ..view.findings import findings_text, scale_text
 from ..view.text import printable, result_text
 from .inspection import Inspection, Sweep, obstacle, survey_of
 from .maps import map_writer, residual_array, table_writer
@@ -46,6 +46,7 @@ class Result:
     def __repr__(self) -> str:
         if not self.regions:
             found = findings_text(self.media, self.flaws, self.sources)
+            found += [scale_text(self.sweep.chosen)] if self.mapped and self.sweep else []
             return "\n\n".join([result_text(self.verdict, self.laws, self.notes), *found])
         parts = [f"Region {printable(name)}\n{result}" for name, result in self.regions.items()]
         return "\n\n".join([*parts, *(printable(f"Note: {note}") for note in self.notes)])

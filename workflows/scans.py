@@ -16,7 +16,6 @@ from ..inet.sensors import FewSensors, has_few_sensors
 from ..inet.terms import Column, linear_term, time_order, written_out
 from ..search.media import (
     is_in_space,
-    is_spotted,
     main_column,
     needed_terms,
     variation,
@@ -28,7 +27,7 @@ from ..search.verdicts import Verdict, weakest
 from .bands import GivenBand, parse_band
 from .fitting import fit_given
 from .helmholtz import helmholtz
-from .inspection import Inspection, obstacle, survey_of
+from .inspection import Inspection, obstacle, sources_in, survey_of
 from .masks import points_in, without
 from .materials import with_tensor
 from .nets import GivenLaw
@@ -142,11 +141,7 @@ class Scan:
         if len(data.space) < 2 or len(data.fields) > 1:
             return ()
         fits = result.fits or [r.fits[0] for r in self._plainest(data, choices)[:1] if not given]
-        if len(fits) != 1 or obstacle(fits[0]) or not is_spotted(fits[0]):
-            return ()
-        with suppress(InputError):
-            return survey_of(fits[0]).sources
-        return ()
+        return sources_in(fits[0]) if len(fits) == 1 else ()
 
     def _beyond_the_band(self, result: Result, choices: InBand) -> Result:
         """Whatever passes a narrow band oscillates, so an oscillator must beat the band's own."""
