@@ -153,6 +153,21 @@ def test_the_command_reports_flaws_in_the_files_own_coordinates(command, tmp_pat
     assert np.isnan(speed.sel(x=-3, y=13)) and speed.sel(x=-10.5, y=6) < 2800
 
 
+def test_show_takes_units(command, tmp_path, monkeypatch):
+    scan, shown = plate("sound")[:20, :12, :12], []
+    scan = scan.assign_coords(
+        {
+            n: (n, scan[n].values, {"units": unit})
+            for n, unit in zip("txy", ("us", "mm", "mm"), strict=True)
+        }
+    )
+    scan.to_netcdf(path := tmp_path / "scan.nc")
+    monkeypatch.setattr("tonti.workflows.show.plot", lambda *_, **view: shown.append(view))
+    command("show", path, "--time", "5000ns", "--at", "x=0.9cm,y=2", "--out", tmp_path / "a.png")
+    assert (shown[0]["time"], shown[0]["at"]) == (pytest.approx(5), pytest.approx({"x": 9, "y": 2}))
+    assert "its unit is us" in command("show", path, "--time", "5mm")[2]
+
+
 def test_the_chosen_length_grows_with_the_noise_and_with_the_features():
     def length(scan, noise):
         return tonti.fit(noisy(scan, noise), "wave").sweep.chosen["length"]
