@@ -213,7 +213,8 @@ def noise_variances(data: Measurement, instants: np.ndarray, valid: np.ndarray) 
     differences leave is unrelated between neighbours, as a signal is not.
     """
     time, equal = data.lines[0], np.ones(valid.shape)
-    if len(data.fields) > 1 or time.reach < _LEAST_LEVEL_ROWS:
+    field, *others = data.fields
+    if others or time.reach < _LEAST_LEVEL_ROWS:
         return equal
     count = np.clip(_LEVEL_SAMPLES // valid.size, 2 * _LEAST_LEVEL_ROWS, _LEVEL_ROWS)
     rows = high_differences(time, _DIFFERENCE_ORDER, max(len(time) // count, 1))
@@ -221,7 +222,7 @@ def noise_variances(data: Measurement, instants: np.ndarray, valid: np.ndarray) 
     if len(matrix) < _LEAST_LEVEL_ROWS:
         return equal
     left = torch.empty(len(matrix), valid.size, dtype=torch.float64)
-    _project([matrix], data.fields[0].values, 0.0, [left])
+    _project([matrix], field.values, 0.0, [left])
     left = left.numpy().reshape(-1, *valid.shape)
     variances = np.einsum("t...,t...->...", left, left) / len(left)
     if not (mean := variances[valid].mean()) > 0:
