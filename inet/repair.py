@@ -12,6 +12,7 @@ from .colour import detrended
 from .coverage import compact, coverage
 from .defects import activity_of, clipped, dead_points, noisy_points, silent_instants
 from .filling import Penalty, extended, fill, fill_points, penalties_for
+from .gains import without_gains
 from .noise import estimate_noise
 from .spikes import spikes_in
 
@@ -37,7 +38,8 @@ def repaired(data: Measurement) -> Measurement:
     data = replace(data, fields=tuple(_unclipped(field, notes) for field in data.fields))
     if any(np.isnan(field.values.max()) for field in data.fields):
         data = _filled(_without_dead_sites(data, notes) if data.sites else data, notes)
-    return replace(data, notes=tuple(notes))
+    fields = tuple(without_gains(field, data, notes) for field in data.fields)
+    return replace(data, fields=fields, notes=tuple(notes))
 
 
 def _counted(count: int | np.integer, noun: str) -> str:

@@ -7,10 +7,11 @@ import numpy as np
 
 from ..inet.algebra import linear_combination
 from ..inet.branches import CARRIED
-from ..inet.fit import Fit, fit_at
-from ..inet.functions import Factor, product
+from ..inet.fit import Fit, fit_at, within_noise
+from ..inet.functions import Factor, is_affine, product
 from ..inet.holdout import folds, leverage
 from ..inet.problem import Problem
+from ..inet.regression import least_squares, noise_ratio
 from ..inet.schemes import scheme_shifts
 from ..inet.terms import Jet, Term, linear_term
 from ..inet.uniformity import varies_along
@@ -94,6 +95,11 @@ def _objection_to(problem: Problem, entry: Entry) -> str | None:
         return f"the record of {field} has too few features to test a law with so many unknowns"
     if len(fit.columns) > _MANY + 1 and np.sort(_scores(fit))[1] < _CLEAR:
         return f"the closest law for {field} has many terms, and several are barely above the noise"
+    if _rests_on_the_colour(fit):
+        return (
+            f"the nonlinear terms of the closest law for {field} are lost in correlated noise; "
+            "a gain that differs from point to point gives such terms"
+        )
     if _fails_held_out(fit):
         return f"the closest law for {field} does not predict the data that it was not fitted to"
     if axis := varies_along(fit):
@@ -173,3 +179,17 @@ def _rests_on_the_start(problem: Problem, entry: Entry) -> bool:
 def _fails_held_out(fit: Fit) -> bool:
     left, noise = fit.held_out
     return left > noise * (_HELD_OUT_EXCESS + _PER_LEVERAGE * leverage(fit.design))
+
+
+def _rests_on_the_colour(fit: Fit) -> bool:
+    """Whether nonlinear terms show only if the correlated noise is independent of the field."""
+    reading = fit.design.reading
+    if not any(profile.noise.colour for profile in reading.observation.profiles.values()):
+        return False
+    linear = [
+        j for j, column in enumerate(fit.columns) if all(is_affine(t.function) for t in column)
+    ]
+    if not 1 < len(linear) < len(fit.columns):
+        return False
+    part = fit.design.select(linear)
+    return within_noise(part, noise_ratio(part, least_squares(part.gram, part.noise_gram)))

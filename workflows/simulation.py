@@ -12,7 +12,10 @@ import xarray as xr
 
 from ..dec import Field, InputError, Measurement
 from ..dec.cell_sites import CellSites
+from ..dec.neighbourhoods import Neighbourhood
+from ..inet.colour import detrended, notes_on
 from ..inet.observation import Observation
+from ..inet.offsets import earlier_blend, tapered_trend
 from ..inet.operators import Boundary
 from ..inet.repair import repaired
 from ..inet.simulation import run_forward
@@ -29,6 +32,9 @@ from .output import Location, Writer, json_writer, netcdf_writer, write_files
 from .running import Progress, limited_threads
 
 FILES = "simulation.json", "simulation.png", "prediction.nc", "prediction.xdmf"
+_MANY_PERIODS = 4
+_LEAD_IN = 20
+"""Instants before the start that its polynomials may read."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -37,6 +43,7 @@ class Simulation:
 
     `free` marks the points that were predicted; the others are the rim, taken from the data.
     `noise` is each field's measured noise level. A law that `simulate` fitted has a `verdict`.
+    `trend` is 1 if each point has an offset, and 2 if it drifts too; the errors' scale omits these.
     """
 
     law: Law
@@ -47,6 +54,7 @@ class Simulation:
     integrator: str
     notes: tuple[str, ...] = ()
     verdict: str | None = None
+    trend: int = 0
 
     def __repr__(self) -> str:
         return simulation_text(
@@ -147,11 +155,13 @@ class Simulation:
             predicted, measured = (
                 f.values.reshape(len(f.values), -1)[:, free] for f in (own, given)
             )
-            pairs[own.name] = (
-                predicted,
-                measured,
-                max(float(np.nanstd(measured, dtype=float)), 1e-100),
-            )
+            moving = measured
+            if self.trend:
+                known = np.isfinite(measured)
+                means = measured.sum(axis=0, where=known) / known.sum(axis=0).clip(1)
+                moving = detrended(measured - means, self.trend)
+            spread = max(float(np.nanstd(moving, dtype=float)), 1e-100)
+            pairs[own.name] = predicted, measured, spread
         return pairs
 
 
@@ -263,11 +273,22 @@ def _predict(
     data = repaired(data.only([field.name for field in law.data.fields]))
     with limited_threads():
         observation, scale = Observation(data), law.solution.fits[0].design.reading.scale
-        run = run_forward(law.columns(), observation, start, stop, boundary, scale)
+        notes = list(data.notes)
+        for name, profile in observation.profiles.items():
+            notes += notes_on(profile.noise, name, data)
+        lift = scale[0].lift if isinstance(scale[0], Neighbourhood) else 0
+        trend = max(lift, *(each.noise.trend for each in observation.profiles.values()))
+        trend *= bool(data.space)
+        baselines = _baselines(law, observation, trend, start, stop, notes) if trend else {}
+        moving = tuple(
+            replace(f, values=f.values - baselines[f.name]) for f in data.fields if trend
+        )
+        source = Observation(replace(data, fields=moving)) if trend else observation
+        run = run_forward(law.columns(), source, start, stop, boundary, scale)
     advanced = [name for name, free in run.free.items() if free.any()]
     measured = _during(_with_holes(data.only(advanced)), run.instants)
-    fields = tuple(replace(field, values=run.values[field.name]) for field in measured.fields)
-    notes = list(data.notes)
+    values = {n: v + baselines[n][run.instants] if trend else v for n, v in run.values.items()}
+    fields = tuple(replace(field, values=values[field.name]) for field in measured.fields)
     if others := [field.name for field in data.fields if field.name not in advanced]:
         notes.append(f"no equation advances {', '.join(others)}; the data gives what is needed")
     lost = [
@@ -276,12 +297,40 @@ def _predict(
     if np.any(lost):
         when = measured.lines[0].points[np.any(lost, axis=0).argmax()]
         notes.append(f"the law diverged before t = {when:.4g} {data.lines[0].unit or ''}".strip())
+    if any(np.isnan(field.values[0]).any() for field in measured.fields):
+        notes.append("in the holes the run starts from a guess, whose error spreads outwards")
     if run.instants.stop < min(stop or data.shape[0], data.shape[0]):
         notes.append("the run ends at a gap in time")
     noise = {name: observation.profiles[name].noise.level for name in advanced}
     free = {name: run.free[name] for name in advanced}
     predicted = replace(measured, fields=fields)
-    return Simulation(law, predicted, measured, free, noise, run.integrator, tuple(notes))
+    return Simulation(
+        law, predicted, measured, free, noise, run.integrator, tuple(notes), None, trend
+    )
+
+
+def _baselines(
+    law: Law, source: Observation, trend: int, start: int | None, stop: int | None, notes: list[str]
+) -> dict[str, np.ndarray]:
+    """For each field, values that hold its points' offsets. The law runs on what they leave."""
+    data, time, first = source.data, source.data.lines[0], start or 0
+    horizon = min(stop or len(time), len(time)) - first
+    blank = np.broadcast_to(data.unmeasured is not None and data.unmeasured, data.shape)
+    whole = np.flatnonzero(blank.reshape(len(time), -1)[:first].all(axis=1)).max(initial=-1) + 1
+    history = first - max(whole, *(a for a, _ in time.stretches if a <= first)) - _LEAD_IN
+    linear = all(fit.design.propagation.linear for fit in law.solution.fits)
+    period = max(profile.samples_per_wave(data)[0] for profile in source.profiles.values())
+    # A blend extrapolates a drift, and with it the noise.
+    if linear and time.even and (trend == 1 or _MANY_PERIODS * period > len(time)):
+        blends = {f.name: earlier_blend(f.values, trend, history, horizon) for f in data.fields}
+        if found := {name: blend for name, blend in blends.items() if blend is not None}:
+            notes.append("the points' offsets were taken from earlier frames, and added to the run")
+            return found
+    notes.append(
+        "each point's trend over the record was taken for its offset, and added to the run; "
+        "unless the field oscillates about zero, this adds to the error"
+    )
+    return {f.name: tapered_trend(f.values, trend, time.points) for f in data.fields}
 
 
 def _with_holes(data: Measurement) -> Measurement:
