@@ -76,3 +76,10 @@ def test_a_forecast_of_cooling_is_blind_to_offsets():
     offsets = xr.DataArray(white(POINTS)[..., 0], dims=("x", "y")) * float(clean.std())
     run = tonti.simulate(noisy(clean, 0.002) + offsets, "heat")
     assert run.error < 0.1 * run.table["unchanged"].iloc[0]
+
+
+@pytest.mark.parametrize("seed", [2, 3])
+def test_a_gain_that_is_left_in_gives_no_nonlinear_law(monkeypatch, seed):
+    monkeypatch.setattr("tonti.inet.repair.without_gains", lambda field, data, notes: field)
+    result = tonti.discover(noisy(scan() * (1 + 0.1 * white(POINTS, seed)), 0.1))
+    assert coefficients(result) == pytest.approx(WAVE, rel=0.01)
