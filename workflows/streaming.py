@@ -1,5 +1,6 @@
 """Data too large for one fit: the law is found on one block, then fitted and tested on all."""
 
+import gc
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -47,6 +48,8 @@ class _BlockFit:
 
     def __call__(self, block: Measurement) -> tuple[Verdict | None, Tally | None, Piece | None]:
         """The verdict is None where the block is silent, or too sparse to fit."""
+        # The last block's arrays hang in cycles, which Python would free only much later.
+        gc.collect()
         data = loaded(block)
         with limited_threads(), computing_on(self.device):
             try:
