@@ -15,7 +15,7 @@ import pandas as pd
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
-from .findings import medium_text
+from .findings import inspected_text, medium_text
 from .svg import Svg
 from .text import equation_text, with_error
 from .text import percent as percent
@@ -138,6 +138,7 @@ def _findings(result: Any) -> dict[str, Any]:
         "result": result,
         "media": [medium_text(medium).removeprefix("Medium: ") for medium in result.media],
         "varies": any(medium["form"] != "uniform" for medium in result.media),
+        "inspected": inspected_text(result.flaws) if "inspected" in result.flaws.attrs else "",
         "tables": {name: _cells(table) for name, table in tables.items() if len(table)},
     }
 

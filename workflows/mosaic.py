@@ -72,10 +72,17 @@ class Mosaic:
         """Every how many instants a map over time has a value; 0 for maps over space alone."""
         return -(-int(np.prod(self.data.shape)) // _MOST_POINTS) * (len(self.data.shape) < 3)
 
+    @cached_property
+    def _inspected(self) -> np.ndarray:
+        """For each point of space, the largest share that was inspected of a block around it."""
+        return np.zeros(self.data.shape[1:], np.float32)
+
     def add(self, box: Box, piece: Piece | None) -> None:
         if piece is None:
             return
         self._pieces.append(piece._replace(maps={}))
+        share = piece.flaws.attrs.get("inspected", 0)
+        self._inspected[box[1:]] = np.maximum(self._inspected[box[1:]], share)
         for name, (values, attributes) in piece.maps.items():
             self._attributes[name] = attributes
             if name == "residual":
@@ -129,6 +136,10 @@ class Mosaic:
     def table(self, name: str) -> pd.DataFrame:
         """Flaws or sources. Of overlapping ones, that with the most room stands for all."""
         tables = [getattr(piece, name) for piece in self._pieces]
+        if tables and "inspected" in tables[0].attrs:
+            tables = [table.copy() for table in tables]
+            for table in tables:
+                table.attrs["inspected"] = float(self._inspected.mean())
         if not (filled := [table for table in tables if len(table)]):
             return tables[0].drop(columns="room") if tables else pd.DataFrame()
         rows = pd.concat(filled).sort_values("room", ascending=False, kind="stable")
@@ -179,6 +190,7 @@ class StreamedResult(Result):
 
     def to_dict(self) -> dict[str, Any]:
         own = super().to_dict() | {"data": summarise(self.mosaic.data), "media": self.media}
+        own |= {key: value for key, value in self.flaws.attrs.items() if key == "inspected"}
         tables = {"flaws": self.flaws, "sources": self.sources}
         return own | {
             name: table.to_dict("records") for name, table in tables.items() if name in own
