@@ -190,7 +190,7 @@ class StreamedResult(Result):
 
     def to_dict(self) -> dict[str, Any]:
         own = super().to_dict() | {"data": summarise(self.mosaic.data), "media": self.media}
-        own |= {key: value for key, value in self.flaws.attrs.items() if key == "inspected"}
+        own |= {key: self.flaws.attrs[key] for key in ("inspected",) if key in self.flaws.attrs}
         tables = {"flaws": self.flaws, "sources": self.sources}
         return own | {
             name: table.to_dict("records") for name, table in tables.items() if name in own
