@@ -16,7 +16,7 @@ from .terms import time_order
 
 _CHI_SQUARE_PER_SHAPE = 4.0
 _WORTH_A_SHAPE = 0.5
-"""Where no noise tests a fit, more shapes must cut its error by this factor."""
+"""Where no noise tests a fit, more shapes must cut its held-out error by this factor."""
 _LEAST_LEAD = 0.1
 _PATIENCE = 2
 """A symmetric curve gains nothing from every other step."""
@@ -51,7 +51,7 @@ def _explains(solution: Solution) -> bool:
 
 
 def _left(solution: Solution) -> float:
-    return sum(fit.share for fit in solution.fits)
+    return sum(fit.held_out[0] / max(_lead_kept(fit), 1e-300) for fit in solution.fits)
 
 
 def _is_shown(name: str, shapes: range, solution: Solution) -> bool:
@@ -64,9 +64,14 @@ def _is_shown(name: str, shapes: range, solution: Solution) -> bool:
 
 def cancels_its_lead(fit: Fit) -> bool:
     """A free link on the leading derivative can shrink it, and the whole equation with it."""
+    return _lead_kept(fit) < _LEAST_LEAD
+
+
+def _lead_kept(fit: Fit) -> float:
+    """The power of all terms of the lead's order, over that of the known one."""
     order = max(map(time_order, fit.columns[0]))
     leading = [{t: w for t, w in c.items() if time_order(t) == order} for c in fit.columns]
     if not order or not any(leading[1:]):
-        return False
+        return 1.0
     total = linear_combination(zip(leading, fit.coefficients, strict=True))
-    return Design.of(fit.design.reading, [total]).gram[0, 0] < _LEAST_LEAD * fit.lead[0]
+    return Design.of(fit.design.reading, [total]).gram[0, 0] / fit.lead[0]
