@@ -173,7 +173,7 @@ def _own_copy(name: str, module: nn.Module, inputs: int) -> nn.Module:
 
 def _network(inputs: int) -> nn.Module:
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
+        torch.default_generator.manual_seed(0)
         layers = nn.Linear(inputs, _HIDDEN), nn.Tanh(), nn.Linear(_HIDDEN, 1)
     return nn.Sequential(*layers).double()
 

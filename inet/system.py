@@ -59,7 +59,8 @@ def fit_net(
     if modules or inner_unknowns(column for own in parts for column in own.values()):
         progress("training")
         readings = [each.small_reading(_TRAINING_SAMPLES) for each in problems]
-        values = train(list(map(Equation, parts, readings)), start, modules)
+        with torch.enable_grad():
+            values = train(list(map(Equation, parts, readings)), start, modules)
         for module in modules:
             module.requires_grad_(False)
 

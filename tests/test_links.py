@@ -107,6 +107,15 @@ def test_a_users_module_is_left_as_it_was(ring):
     assert all(map(torch.equal, before, module.parameters()))
 
 
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_the_callers_torch_modes_change_nothing(mode):
+    swing = relativistic_oscillator()[:1500]
+    law, state = "q_tt = -k*q*(1 - q_t**2/c**2)**1.5", torch.get_rng_state()
+    with mode():
+        assert tonti.fit(swing, law).laws[0]["c"].value == pytest.approx(2.5, rel=1e-4)
+    assert torch.equal(state, torch.get_rng_state())
+
+
 def test_units_reach_unknowns_inside_functions():
     q = relativistic_oscillator().assign_attrs(units="m")
     q.t.attrs["units"] = "s"

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+import torch
 from threadpoolctl import ThreadpoolController
 
 from ..dec import InputError, Measurement
@@ -44,7 +45,7 @@ def run(
     job: Job, source: Any, reading: Reading, region: str | int | None, progress: Progress
 ) -> Result:
     progress("reading")
-    with limited_threads():
+    with limited_threads(), torch.inference_mode(False):
         try:
             data = read(source, **reading)
         except AmbiguousAxes as question:
