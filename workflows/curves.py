@@ -105,7 +105,7 @@ class Curve:
 
     def __repr__(self) -> str:
         head = f"{self.name}({', '.join(self.inputs)})"
-        if len(self.inputs) > 1:
+        if len(self.inputs) != 1:
             return f"{head}, a table in the result"
         formula, ((low, high),) = self.distil(), self.ranges
         unit, own = [f" {unit}" if unit else "" for unit in (self.unit, *self.input_units)]
