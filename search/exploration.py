@@ -17,6 +17,8 @@ from .moves import LATENT_PENALTY
 from .states import State
 
 MAX_STATES = 20_000
+_ALWAYS_LISTED = 32
+"""A space this small is worth seeing whole."""
 _HOPELESS = 0.7
 
 Links = tuple[int, ...]
@@ -83,7 +85,8 @@ def explore(
     measured, idle = {arrow.field for arrow in arrows}, float(chooser.error_loss(np.ones(())))
     while frontier and len(states) < MAX_STATES:
         outlook, _, penalty, key = heapq.heappop(frontier)
-        if len(classes) >= rules.keep and outlook > classes[rules.keep - 1].loss:
+        hopeless = len(classes) >= rules.keep and outlook > classes[rules.keep - 1].loss
+        if hopeless and len(states) >= _ALWAYS_LISTED:
             break
         (finished, growing), (move, parents) = key, origins[key]
         complexes = [tuple(arrows[i] for i in own) for own in (*sorted(finished), growing) if own]
