@@ -14,7 +14,7 @@ from ..search.contest import Equations, joined, spelled
 from ..search.explain import highest_orders
 from ..search.lasso import lasso_law
 from ..view.comparison_text import baseline_text, settings_text
-from .running import Progress, limited_threads
+from .running import Progress, limited_threads, quiet
 from .searching import MAX_FIELDS
 
 _CAUTION = (
@@ -79,7 +79,7 @@ def baseline(
     and are accurate to order `degree`. `order` is that of the time derivative to explain.
     """
     _check(derivatives, window, degree, order)
-    report = progress or (lambda _: None)
+    report = progress or quiet
     report("reading")
     measured = in_memory(read(data, **reading))
     measured = measured if region is None else within(measured, region)

@@ -38,7 +38,7 @@ from .first_law import first_result
 from .maps import RESIDUAL_ATTRIBUTES, on_points
 from .nets import GivenLaw, net_on
 from .output import Location, json_writer, write_files
-from .running import Progress, limited_threads
+from .running import Progress, limited_threads, quiet
 
 FILES = "comparison.json", "comparison-maps.png", "comparison-errors.png"
 NOISE_LEVELS = (0.01, 0.05, 0.2, 0.5, 1.0)
@@ -136,7 +136,7 @@ def compare(
     """
     if not all(0 <= level < np.inf for level in (noise, *noise_levels)):
         raise InputError("noise is a multiple of the standard deviation, such as 0.2")
-    report = progress or (lambda _: None)
+    report = progress or quiet
     result = first_result(data, law, region, report, reading)
     first, given = result.laws[0], result.laws[0].solution.fits
     hypothesis = [fit.columns for fit in given]

@@ -33,7 +33,6 @@ class Fitted(NamedTuple):
     verdict: Verdict
     law: Law
     notes: tuple[str, ...]
-    problem: Problem
 
 
 def fit_given(
@@ -68,7 +67,7 @@ def fit_given(
     for verdict, note in objections(found, conditions):
         verdicts.append(verdict)
         notes.append(note)
-    return Fitted(weakest(verdicts), found, tuple(dict.fromkeys(notes)), problem)
+    return Fitted(weakest(verdicts), found, tuple(dict.fromkeys(notes)))
 
 
 def _with_declared_units(data: Measurement, net: Net) -> Measurement:

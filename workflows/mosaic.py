@@ -136,12 +136,16 @@ class Mosaic:
     def table(self, name: str) -> pd.DataFrame:
         """Flaws or sources. Of overlapping ones, that with the most room stands for all."""
         tables = [getattr(piece, name) for piece in self._pieces]
-        if tables and "inspected" in tables[0].attrs:
-            tables = [table.copy() for table in tables]
-            for table in tables:
-                table.attrs["inspected"] = float(self._inspected.mean())
-        if not (filled := [table for table in tables if len(table)]):
-            return tables[0].drop(columns="room") if tables else pd.DataFrame()
+        filled = [table for table in tables if len(table)]
+        if not tables:
+            return pd.DataFrame()
+        rows = (self._distinct(filled, name) if filled else tables[0]).drop(columns="room")
+        rows.attrs = dict((filled or tables)[0].attrs)
+        if "inspected" in tables[0].attrs:
+            rows.attrs["inspected"] = float(self._inspected.mean())
+        return rows
+
+    def _distinct(self, filled: list[pd.DataFrame], name: str) -> pd.DataFrame:
         rows = pd.concat(filled).sort_values("room", ascending=False, kind="stable")
         places, sizes, kept = (
             rows.iloc[:, : len(self.data.space)].to_numpy(),
@@ -152,9 +156,7 @@ class Mosaic:
             if all(np.linalg.norm(place - places[j]) > max(sizes[i], sizes[j]) for j in kept):
                 kept.append(i)
         rows = rows.iloc[kept].sort_values("significance" if name == "flaws" else "size")[::-1]
-        rows = rows.drop(columns="room").reset_index(drop=True)
-        rows.attrs = filled[0].attrs
-        return rows
+        return rows.reset_index(drop=True)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -190,8 +192,9 @@ class StreamedResult(Result):
 
     def to_dict(self) -> dict[str, Any]:
         own = super().to_dict() | {"data": summarise(self.mosaic.data), "media": self.media}
-        own |= {key: self.flaws.attrs[key] for key in ("inspected",) if key in self.flaws.attrs}
         tables = {"flaws": self.flaws, "sources": self.sources}
+        if "inspected" in (attributes := tables["flaws"].attrs):
+            own["inspected"] = attributes["inspected"]
         return own | {
             name: table.to_dict("records") for name, table in tables.items() if name in own
         }

@@ -88,15 +88,17 @@ class Scan:
             fitted.verdict, (fitted.law,), fitted.notes, fitted.law.data, fitted.law.solution.fits
         )
 
+    def masked(self, data: Measurement) -> Measurement:
+        """The measurement without the points that the user's mask covers."""
+        if self.mask is None:
+            return data
+        points = points_in(self.mask, data)
+        return without(replace(data, notes=(*data.notes, f"masked {points.sum()} points")), points)
+
     def _run(self, data: Measurement, attempt: Attempt, given: bool) -> Scored:
         if self.map and (not data.space or data.network):
             raise InputError("a map needs a grid or a mesh")
-        part, choices = data, self.choices
-        if self.mask is not None:
-            points = points_in(self.mask, data)
-            part = without(
-                replace(data, notes=(*data.notes, f"masked {points.sum()} points")), points
-            )
+        part, choices = self.masked(data), self.choices
         if self.band is not None:
             if len(data.axes[0]) == 1:
                 raise InputError("a band needs a record in time")

@@ -29,7 +29,7 @@ from .first_law import first_result
 from .maps import mesh_with, on_points
 from .nets import GivenLaw
 from .output import Location, Writer, json_writer, netcdf_writer, write_files
-from .running import Progress, limited_threads
+from .running import Progress, limited_threads, quiet
 
 FILES = "simulation.json", "simulation.png", "prediction.nc", "prediction.xdmf"
 _MANY_PERIODS = 4
@@ -185,7 +185,7 @@ def simulate(
     if not 0 < hold_out < 1:
         raise InputError(f"the share to hold out lies between 0 and 1, not {hold_out}")
     _check(boundary)
-    report = progress or (lambda _: None)
+    report = progress or quiet
     if law is None and (links or start):
         raise InputError("links and starting values belong to a law; name one with --law")
     given = {} if law is None else {"links": links, "start": start}

@@ -19,7 +19,6 @@ from ..search.meaning import law_of, units_of
 from ..search.verdicts import Verdict
 from .cluster import spreading
 from .curves import curves_of
-from .masks import points_in, without
 from .mosaic import Mosaic, Piece, StreamedResult, piece_of
 from .result import Result
 from .running import Scored, limited_threads, quiet, run
@@ -84,7 +83,7 @@ class Streaming:
     def _first(self, job: Job, data: Measurement) -> Scored:
         if not is_large(data, self.block):
             return job(self.scan, loaded(data))
-        data, scan = self._masked(data), replace(self.scan, mask=None)
+        data, scan = self.scan.masked(data), replace(self.scan, mask=None)
         outcomes, refusals = [], []
         for box in telling_boxes(data, self.block):
             try:
@@ -100,12 +99,6 @@ class Streaming:
         note = f"the data is large, so laws were compared on the samples {spelled(data, box)}"
         notes = *data.notes, note, *(f"on those samples, {each}" for each in result.notes)
         return StreamedResult.of(replace(result, notes=notes), Mosaic(whole)), penalty
-
-    def _masked(self, data: Measurement) -> Measurement:
-        if self.scan.mask is None:
-            return data
-        points = points_in(self.scan.mask, data)
-        return replace(without(data, points), notes=(*data.notes, f"masked {points.sum()} points"))
 
     def _on_every_block(self, first: StreamedResult, spread: Any) -> Result:
         law, mosaic = first.laws[0], first.mosaic
