@@ -11,7 +11,14 @@ from scipy.sparse.csgraph import maximum_bipartite_matching
 from ..dec import InputError
 from .algebra import linear_combination
 from .functions import Factor, Polynomial, arguments, partial_of_sum, product
-from .terms import Column, Jet, differentiate, differentiated, linear_term, time_order
+from .terms import (
+    Column,
+    Jet,
+    differentiate,
+    differentiated,
+    linear_term,
+    order_in_time,
+)
 
 Fluxes = Mapping[str, Polynomial]
 """A balance as a sum of derivatives in space, each of a function of jets."""
@@ -22,7 +29,7 @@ def evolution_of(balances: Sequence[Column]) -> tuple[dict[str, Fluxes], dict[st
 
     Each balance is linear in those derivatives. Constraints, such as div B = 0, are left out.
     """
-    timed = [c for c in _without_definitions(balances) if any(map(time_order, c))]
+    timed = [c for c in _without_definitions(balances) if order_in_time(c)]
     equations = [_quasilinear(_carried_out(column)) for column in timed]
     orders: dict[str, int] = defaultdict(int)
     for jet in (jet for equation in equations for jet in jets_of(equation)):
@@ -62,7 +69,7 @@ def _without_definitions(balances: Sequence[Column]) -> list[Column]:
                 linear
                 and bare in definition
                 and names.count(name) == 1
-                and not any(map(time_order, definition))
+                and not order_in_time(definition)
             ):
                 columns = [_eliminated(column, definition, name) for column in columns]
                 break

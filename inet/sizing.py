@@ -12,7 +12,7 @@ from .functions import Factor, Monomial
 from .links import coefficient
 from .regression import inverse
 from .solution import Solution
-from .terms import time_order
+from .terms import order_in_time, time_order
 
 _CHI_SQUARE_PER_SHAPE = 4.0
 _WORTH_A_SHAPE = 0.5
@@ -69,7 +69,7 @@ def cancels_its_lead(fit: Fit) -> bool:
 
 def _lead_kept(fit: Fit) -> float:
     """The power of all terms of the lead's order, over that of the known one."""
-    order = max(map(time_order, fit.columns[0]))
+    order = order_in_time(fit.columns[0])
     leading = [{t: w for t, w in c.items() if time_order(t) == order} for c in fit.columns]
     if not order or not any(leading[1:]):
         return 1.0

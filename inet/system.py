@@ -29,7 +29,7 @@ from .refit import fit_law, with_scheme
 from .sharing import Estimates, shared
 from .sizing import cancels_its_lead, of_the_right_size
 from .solution import Parts, Solution, balances_of, calls_in, leading_field, parts_of, with_values
-from .terms import Column, as_column, by_parts, expanded, time_order
+from .terms import Column, as_column, by_parts, expanded, order_in_time
 from .training import Equation, inner_unknowns, train
 from .unfolding import Unfolding
 
@@ -134,13 +134,9 @@ def _explicit(parts: Parts, problem: Problem) -> Parts:
 
     They could otherwise lower the residual by shrinking the whole equation.
     """
-    order = max(map(time_order, parts[()]))
+    order = order_in_time(parts[()])
     others = [term for key, column in parts.items() for term in column if key]
-    if (
-        problem.data.space
-        or not inner_unknowns([parts[()]])
-        or order <= max(map(time_order, others), default=0)
-    ):
+    if problem.data.space or not inner_unknowns([parts[()]]) or order <= order_in_time(others):
         return parts
     known = expanded(parts[()], "")
     highest = {jet for f in known for jet in arguments(f) if jet.along == "t" * order}

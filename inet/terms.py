@@ -1,6 +1,6 @@
 """Terms, the derivatives of local functions, into which a net's paths unfold."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache, reduce
 from itertools import product as cartesian
 from math import prod
@@ -65,6 +65,11 @@ def linear_term(name: str, along: str = "") -> Term:
 def time_order(term: Term) -> int:
     inner = (jet.along.count("t") for jet in arguments(term.function))
     return term.along.count("t") + max(inner, default=0)
+
+
+def order_in_time(terms: Iterable[Term]) -> int:
+    """The highest order of a time derivative among some terms, such as a column's."""
+    return max(map(time_order, terms), default=0)
 
 
 def differentiate(polynomial: Polynomial, direction: str) -> Polynomial:

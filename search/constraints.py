@@ -18,7 +18,7 @@ from ..inet.functions import Factor, Monomial, arguments
 from ..inet.integral import IntegralReading
 from ..inet.problem import Problem
 from ..inet.regression import misfit_form
-from ..inet.terms import Column, Jet, Term, expanded, linear_term, time_order
+from ..inet.terms import Column, Jet, Term, expanded, linear_term, order_in_time
 from .arrows import Arrow, join
 from .astar import SubsetErrors
 from .vector_moves import components
@@ -187,7 +187,7 @@ def _shares(
 
 def _kind(column: Column) -> tuple[int, frozenset[str]]:
     fields = (jet.name for term in column for jet in arguments(term.function))
-    return max(map(time_order, column)), frozenset(fields)
+    return order_in_time(column), frozenset(fields)
 
 
 @cache

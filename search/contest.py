@@ -19,7 +19,7 @@ from ..inet.rival_settings import nearby_rules, paper_rule, rules
 from ..inet.rivals import RivalFit, RivalReading, orders_of
 from ..inet.scale import Choices
 from ..inet.solution import leading_field
-from ..inet.terms import Column, time_order, written_out
+from ..inet.terms import Column, order_in_time, time_order, written_out
 from .explain import highest_orders
 from .lasso import lasso_law
 
@@ -242,7 +242,7 @@ class Contest:
 
     def _baseline(self, name: str, like: Attempt) -> Attempt:
         assert like.rule
-        leads = [(leading_field(c[0]), max(map(time_order, c[0]))) for c in self.hypothesis]
+        leads = [(leading_field(c[0]), order_in_time(c[0])) for c in self.hypothesis]
         if any(order not in (1, 2) for _, order in leads):
             raise InputError("the baseline explains first and second derivatives in time")
         laws = [lasso_law(self.problem, field, like.rule, order) for field, order in leads]
