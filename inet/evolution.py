@@ -11,14 +11,7 @@ from scipy.sparse.csgraph import maximum_bipartite_matching
 from ..dec import InputError
 from .algebra import linear_combination
 from .functions import Factor, Polynomial, arguments, partial_of_sum, product
-from .terms import (
-    Column,
-    Jet,
-    differentiate,
-    differentiated,
-    linear_term,
-    order_in_time,
-)
+from .terms import Column, Jet, differentiate, differentiated, linear_term, order_in_time
 
 Fluxes = Mapping[str, Polynomial]
 """A balance as a sum of derivatives in space, each of a function of jets."""

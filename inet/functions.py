@@ -1,6 +1,5 @@
 """The functions that links apply: products of elementary factors, closed under differentiation."""
 
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
@@ -62,18 +61,20 @@ class Call(NamedTuple):
 
 def collect(weighted: Iterable[tuple[Key, float]]) -> dict[Key, float]:
     """Add up the weights of equal keys, and drop those that cancel."""
-    sums: dict[Key, float] = defaultdict(float)
-    sizes: dict[Key, float] = defaultdict(float)
+    sums: dict[Key, list[float]] = {}
     for key, weight in weighted:
-        sums[key] += weight
-        sizes[key] += abs(weight)
-    return {key: total for key, total in sums.items() if abs(total) > 1e-14 * sizes[key]}
+        own = sums.setdefault(key, [0.0, 0.0])
+        own[0] += weight
+        own[1] += abs(weight)
+    return {key: total for key, (total, size) in sums.items() if abs(total) > 1e-14 * size}
 
 
 def product(*factors: Factor) -> Monomial:
     """The factors in canonical order, with equal bases merged."""
     if len(factors) == 1:
         return factors if factors[0].power else ()
+    if len({factor.argument for factor in factors}) == len(factors):
+        return tuple(sorted(factor for factor in factors if factor.power))
     powers = collect((factor._replace(power=1), factor.power) for factor in factors)
     return tuple(sorted(base._replace(power=power) for base, power in powers.items()))
 
@@ -105,7 +106,8 @@ def atoms(function: Monomial, kind: type[Key]) -> list[Key]:
 
 def arguments(function: Monomial) -> list[Any]:
     """The variables that a function depends on, each once."""
-    return [atom for atom in atoms(function, object) if not isinstance(atom, Unknown | Call)]
+    found = {factor.argument: None for factor in factors_within(function)}
+    return [atom for atom in found if not isinstance(atom, (Unknown, Call))]
 
 
 def constant_part(function: Monomial) -> tuple[Monomial, Monomial]:

@@ -87,6 +87,8 @@ def resolved(column: Column, forms: Mapping[str, Polynomial]) -> Column:
             form = partial_of_sum(form.items(), INPUTS[index])
         return substitute(form.items(), inputs.get)
 
+    if not forms:
+        return by_parts(column)
     return by_parts(
         linear_combination(
             (as_column(substitute([(term.function, weight)], replace), term.along), 1)

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from ..inet.branches import POINTWISE
 from ..inet.net import Net, Variable
 from ..inet.terms import written_out
+from .astar import SubsetErrors
 from .ranking import Entry
 from .screen import Screen
 from .states import State
@@ -33,16 +36,20 @@ def states_behind(ranked: Sequence[tuple[Entry, int]]) -> list[State]:
         index = place(entry.screen, tuple(sorted(entry.hypothesis.steps)))
         states[index] = replace(states[index], rank=states[index].rank or rank)
     for screen in dict.fromkeys(entry.screen for entry, _ in ranked):
-        first = [i for i, step in enumerate(screen.vocabulary.steps) if not step.requires]
-        first.sort(key=lambda i, screen=screen: screen.share(screen.hypothesis(frozenset([i]))))
-        for step in first[:_FIRST_STEPS]:
+        for step in _best_first_steps(screen):
             place(screen, (step,))
     return states
 
 
+def _best_first_steps(screen: Screen) -> list[int]:
+    first = np.flatnonzero([not step.requires for step in screen.vocabulary.steps])
+    errors = SubsetErrors(screen.form).of(screen.vocabulary.incidence[first])[0]
+    return first[errors.argsort(kind="stable")[:_FIRST_STEPS]].tolist()
+
+
 def _state(screen: Screen, steps: tuple[int, ...], index: int, parent: int) -> State:
     vocabulary, hypothesis = screen.vocabulary, screen.hypothesis(frozenset(steps))
-    before = screen.hypothesis(frozenset(steps[:-1])).columns if steps else ()
+    before = {0, *vocabulary.incidence[list(steps[:-1])].nonzero()[1]} if steps else ()
     added = [vocabulary.columns[j] for j in hypothesis.columns if j not in before]
     terms = (str(term) for column in written_out(added, vocabulary.space) for term in column)
     return State(

@@ -71,6 +71,7 @@ class Law:
 
     `standing` is "best", "rival" (fits as well), "refinement" (more terms) or "alternative".
     The user named the `unknowns` if the law was `typed`. `constants` belong to the whole system.
+    If a map showed that the medium `varies`, the coefficients are only its averages.
     """
 
     equations: tuple[Equation, ...]
@@ -81,6 +82,7 @@ class Law:
     constants: tuple[Quantity, ...] = ()
     curves: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
     typed: bool = False
+    varies: bool = False
 
     def __getitem__(self, name: str) -> Quantity:
         """An unknown or a constant."""

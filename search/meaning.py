@@ -51,6 +51,8 @@ class Units:
 
     def of(self, above: Term, below: Term = _ONE) -> str | None:
         """The unit of a quotient; None if the data does not give it."""
+        if not self._known:
+            return None
         first, second = self.dimensions.of(above), self.dimensions.of(below)
         if first is None or second is None:
             return None
