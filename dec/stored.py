@@ -29,6 +29,11 @@ class Stored(ABC):
     @abstractmethod
     def dtype(self) -> np.dtype: ...
 
+    @property
+    @abstractmethod
+    def chunks(self) -> tuple[int, ...]:
+        """The sides of the boxes that its file can only decode whole."""
+
     @abstractmethod
     def within(self, box: Box) -> "Stored":
         """A box of it, not yet read."""
@@ -69,6 +74,11 @@ class EndToEnd(Stored):
     @property
     def dtype(self) -> np.dtype:
         return np.result_type(*(part.dtype for part in self._parts))
+
+    @property
+    def chunks(self) -> tuple[int, ...]:
+        stored = [part.chunks for part in self._parts if isinstance(part, Stored)]
+        return tuple(map(max, zip([1] * self.ndim, *stored, strict=True)))
 
     def within(self, box: Box) -> Stored:
         (start, stop, _), parts = box[0].indices(len(self)), []
