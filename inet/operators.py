@@ -16,6 +16,7 @@ from ..dec import Axis, InputError, Measurement
 from ..dec.linear import diagonal
 from ..dec.sites import LAPLACIAN, Sites
 from ..dec.stencils import banded
+from .functions import arguments
 from .scale import Scale
 from .terms import Column, folded, unfold_laplacians
 
@@ -162,6 +163,13 @@ class MeshOperators:
 
 
 Operators = GridOperators | MeshOperators
+
+
+def mirrors(column: Column) -> bool:
+    """Whether a wall without slope is all that a balance needs, and acts on it as a mirror."""
+    words = {term.along.replace("t", "") for term in column}
+    inner = "".join(jet.along for term in column for jet in arguments(term.function))
+    return words <= {"", "xx", "yy", "zz", LAPLACIAN} and not inner.strip("t")
 
 
 def operators_on(

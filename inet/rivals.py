@@ -14,7 +14,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.spatial import KDTree
 from torch import Tensor
 
-from ..dec import InputError, Measurement, Stencils
+from ..dec import InputError, Stencils
 from ..dec.sites import Sites
 from .banded import Banded, contract
 from .coverage import kept_rows
@@ -25,7 +25,7 @@ from .regression import solve
 from .residual import resampled
 from .rival_rows import MeshRows, Rule, line_rows, mesh_rows
 from .sparse import Sparse
-from .terms import Column, Jet, Term, expanded, folded
+from .terms import Column, Jet, Term, expanded, folded, orders_of
 
 _ROWS = 200_000
 _ROWS_PER_WIDTH = 10
@@ -200,17 +200,6 @@ class RivalFit:
         trained = solve(train)
         share = trained @ test @ trained / max(test[0, 0], 1e-300)
         return RivalFit(solve(train + test), max(float(share), 1e-16))
-
-
-def orders_of(columns: Sequence[Column], data: Measurement) -> list[int]:
-    """The highest derivative on each axis."""
-    words = [
-        jet.along
-        for column in columns
-        for function in expanded(column, data.space)
-        for jet in arguments(function)
-    ]
-    return [max(sum(map(word.count, axis.name)) for word in words) for axis in data.axes]
 
 
 def rival_map(

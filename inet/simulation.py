@@ -14,12 +14,12 @@ from ..dec import Field, InputError, Measurement
 from .evolution import evolution_of
 from .lines import Lines
 from .observation import Observation
+from .offsets import blank_instants
 from .operators import Boundary, operators_on
-from .rivals import orders_of
 from .scale import Scale
 from .smoothing import SmoothedField
 from .stepping import advance
-from .terms import Column
+from .terms import Column, orders_of
 
 _MARGIN_SAMPLES, _LEAST_MARGIN = 1_000_000, 32
 _QUIET = 1e-3
@@ -59,9 +59,8 @@ def run_forward(
     fitted = noisy and not data.space and len(lines.blocks) <= _MOST_FITTED_STATES
     if start is None:
         start = int(min(wave / 2, time.reach / 10)) if noisy and not fitted else 0
-    gaps = np.broadcast_to(data.unmeasured is not None and data.unmeasured, data.shape)
     # A polynomial beside a blank instant would read its filling.
-    blank = maximum_filter1d(gaps.reshape(len(time), -1).all(axis=1), _NARROWEST_POLYNOMIAL)
+    blank = maximum_filter1d(blank_instants(data), _NARROWEST_POLYNOMIAL)
     start += int(blank[start:].argmin())
     first, last = next((a, b) for a, b in time.stretches if start < b)
     stop = min(stop or last, last)

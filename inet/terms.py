@@ -6,6 +6,7 @@ from itertools import product as cartesian
 from math import prod
 from typing import NamedTuple
 
+from ..dec import Measurement
 from ..dec.sites import LAPLACIAN
 from .algebra import integral, linear_combination
 from .functions import (
@@ -104,6 +105,17 @@ def expand(term: Term, space: str) -> Polynomial:
 
 def expanded(column: Column, space: str) -> Polynomial:
     return linear_combination((expand(term, space), weight) for term, weight in column.items())
+
+
+def orders_of(columns: Sequence[Column], data: Measurement) -> list[int]:
+    """The highest derivative on each axis."""
+    words = [
+        jet.along
+        for column in columns
+        for function in expanded(column, data.space)
+        for jet in arguments(function)
+    ]
+    return [max((sum(map(w.count, axis.name)) for w in words), default=0) for axis in data.axes]
 
 
 def written_out(columns: Sequence[Column], space: str) -> list[Column]:

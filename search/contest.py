@@ -16,10 +16,10 @@ from ..inet.problem import Problem
 from ..inet.refit import fit_law, with_scheme
 from ..inet.rival_rows import Kind, Rule
 from ..inet.rival_settings import nearby_rules, paper_rule, rules
-from ..inet.rivals import RivalFit, RivalReading, orders_of
+from ..inet.rivals import RivalFit, RivalReading
 from ..inet.scale import Choices
 from ..inet.solution import leading_field
-from ..inet.terms import Column, order_in_time, time_order, written_out
+from ..inet.terms import Column, order_in_time, orders_of, time_order, written_out
 from .explain import highest_orders
 from .lasso import lasso_law
 

@@ -175,6 +175,63 @@ def test_a_law_that_diverges_says_so(tmp_path):
     assert json.loads(run.save(tmp_path)[0].read_text())["fields"]["u"]["error"] is None
 
 
+CLOSED = """
+measured u
+energy: dual cells, dual instants
+energy = u
+flux = star(-k*d(u))
+dt(energy) + d(flux) = 0
+flux = 0 on boundary
+"""
+
+
+def between_walls(x, y, times):
+    """Heat in the unit square. It flows along each wall, and never across."""
+    return sum(
+        np.multiply.outer(
+            np.exp(-0.02 * np.pi**2 * (m * m + n * n) * times),
+            np.cos(m * np.pi * x) * np.cos(n * np.pi * y),
+        )
+        for m, n in [(1, 2), (3, 0), (1, 1)]
+    )
+
+
+def test_a_declared_wall_closes_a_grid_unless_the_data_contradicts_it():
+    axes = {"t": steps(40, 0.04), "x": np.linspace(0, 1, 40), "y": np.linspace(0, 1, 36)}
+    values = between_walls(axes["x"][:, None], axes["y"], axes["t"])
+    data = xr.DataArray(values, axes, tuple(axes), "u")
+    run = simulate(data, CLOSED)
+    assert run.verdict == "law" and run.free["u"].all() and run.error < 1e-4
+    with pytest.raises(tonti.InputError, match="flux = 0 on boundary is off by"):
+        run.law.simulate(data[:, 6:])
+    assert run.law.simulate(data[:, 6:], boundary="measured").error < 1e-4
+
+
+def test_a_declared_wall_closes_a_mesh():
+    (points, cells), times = triangles(40), steps(30, 0.05)
+    mesh = MeshFile(points, {"triangle": cells}, times, {"u": between_walls(*points.T, times)})
+    run = simulate(mesh, CLOSED)
+    assert run.free["u"].all() and run.error < 0.01
+    moved = between_walls(*(points + 0.2).T, times)
+    with pytest.raises(tonti.InputError, match="flux = 0 on boundary is off by"):
+        run.law.simulate(replace(mesh, point_fields={"u": moved}))
+
+
+def test_a_declared_start_and_unit_apply_to_other_data():
+    swing = motion(lambda q, v: -4 * q - q**3, 1, 12, 600)
+    text = "measured u [cm]\ndt(star(dt(u))) = star(-k*u - b*u**3)\ndt(u) = 0 at start"
+    run = simulate(swing, text)
+    assert run.error < 1e-4 and run.law.simulate(swing).error < 1e-4
+    with pytest.raises(tonti.InputError, match="at start is off by"):
+        run.law.simulate(swing[30:])
+
+
+def test_an_angle_that_the_fit_found_to_be_in_degrees():
+    swing = motion(lambda q, v: -9.81 * np.sin(q) - 0.1 * v, 2, 12, 900)
+    predicted = simulate(np.degrees(swing)).prediction["u"]
+    assert float(abs(predicted - swing).max()) < 1e-4
+
+
 def test_simulations_that_cannot_be_run():
     data = burgers()
     law = law_of(data, "burgers")

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from os import PathLike
 from os.path import isfile
 from pathlib import Path
@@ -15,6 +16,7 @@ from ..inet.net import Net
 from ..inet.parse import parse_law
 from ..inet.stock import STOCK, stock_text
 from ..inet.storage import from_dict
+from ..meshes.units import combine, to_si
 
 _FOR_SCANS = "helmholtz", "anisotropic-wave"
 
@@ -37,6 +39,20 @@ def net_on(data: Measurement, law: GivenLaw, links: Collection[str]) -> tuple[Ne
     if data.network:
         return bound(_net(law, "x", None, links), data)
     return bound(_net(law, data.space, [field.name for field in data.fields], links), data)
+
+
+def in_declared_units(data: Measurement, net: Net) -> Measurement:
+    """A net's unit serves a field that has none, and must not contradict one that has."""
+    declared = {name: v.unit for v in net.with_role("measured") for _, name, _ in v.fields}
+    fields = []
+    for field in data.fields:
+        scale, offset, unit = to_si(declared.get(field.name))
+        if unit is not None and field.unit is None:
+            field = replace(field, values=scale * field.values + offset, unit=unit)
+        elif unit is not None and combine([(unit, 1), (field.unit, -1)]):
+            raise InputError(f"the law has {field.name} in {unit}, and the data in {field.unit}")
+        fields.append(field)
+    return replace(data, fields=tuple(fields))
 
 
 def is_stock(law: GivenLaw) -> bool:

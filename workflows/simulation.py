@@ -1,168 +1,29 @@
 """`simulate`: a fitted law run forward, and held against the measurement."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
-from pathlib import Path
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any, Unpack, get_args
 
 import numpy as np
-import pandas as pd
-import xarray as xr
 
-from ..dec import Field, InputError, Measurement
-from ..dec.cell_sites import CellSites
+from ..dec import InputError, Measurement
 from ..dec.neighbourhoods import Neighbourhood
-from ..inet.colour import detrended, notes_on
+from ..inet.colour import notes_on
+from ..inet.conditions import checked, declared, insulated_fields
 from ..inet.observation import Observation
-from ..inet.offsets import earlier_blend, tapered_trend
-from ..inet.operators import Boundary
+from ..inet.offsets import offsets_of
+from ..inet.operators import Boundary, mirrors
 from ..inet.repair import repaired
 from ..inet.simulation import run_forward
 from ..meshes.blocks import in_memory
-from ..meshes.formats import write_mesh
 from ..meshes.series import within
 from ..meshes.sources import Reading, read
 from ..search.laws import Law
-from ..view.simulation_text import simulation_text
 from .first_law import first_result
-from .maps import mesh_with, on_points
-from .nets import GivenLaw
-from .output import Location, Writer, json_writer, netcdf_writer, write_files
+from .forecast import FILES as FILES
+from .forecast import Simulation
+from .nets import GivenLaw, in_declared_units
 from .running import Progress, limited_threads, quiet
-
-FILES = "simulation.json", "simulation.png", "prediction.nc", "prediction.xdmf"
-_MANY_PERIODS = 4
-_LEAD_IN = 20
-"""Instants before the start that its polynomials may read."""
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Simulation:
-    """The `predicted` and the `measured` fields, on the same instants and points.
-
-    `free` marks the points that were predicted; the others are the rim, taken from the data.
-    `noise` is each field's measured noise level. A law that `simulate` fitted has a `verdict`.
-    `trend` is 1 if each point has an offset, and 2 if it drifts too; the errors' scale omits these.
-    """
-
-    law: Law
-    predicted: Measurement
-    measured: Measurement
-    free: Mapping[str, np.ndarray]
-    noise: Mapping[str, float]
-    integrator: str
-    notes: tuple[str, ...] = ()
-    verdict: str | None = None
-    trend: int = 0
-
-    def __repr__(self) -> str:
-        return simulation_text(
-            self.law, self.verdict, self.predicted, self.integrator, self.table, self.notes
-        )
-
-    def _repr_html_(self) -> str:
-        from ..view.panels import notebook_html
-
-        return notebook_html(repr(self), self.figure())
-
-    @property
-    def error(self) -> float:
-        """The largest of the fields' errors; infinite if the run diverged."""
-        return float(np.max(self.table["error"]))
-
-    @cached_property
-    def table(self) -> pd.DataFrame:
-        """For each field, root-mean-square differences over the measurement's standard deviation.
-
-        `error` is the prediction's, `noise` is what noise alone gives, and `unchanged` is the
-        error of keeping the initial values.
-        """
-        rows = {}
-        for name, (predicted, measured, spread) in self._pairs.items():
-            error, still = (_distance(x, measured) for x in (predicted, predicted[0]))
-            rows[name] = (
-                np.array([np.inf if np.isnan(error) else error, self.noise[name], still]) / spread
-            )
-        table = pd.DataFrame.from_dict(rows, "index", columns=["error", "noise", "unchanged"])
-        return table.rename_axis("field")
-
-    @cached_property
-    def by_time(self) -> pd.DataFrame:
-        """Each field's error at each instant."""
-        pairs = self._pairs.items()
-        errors = {n: _distance(p, m, axis=1) / spread for n, (p, m, spread) in pairs}
-        return pd.DataFrame(errors, pd.Index(self.measured.lines[0].points, name="t"))
-
-    @cached_property
-    def prediction(self) -> xr.Dataset:
-        """The predicted fields in SI, on the source's coordinates."""
-        return xr.Dataset(
-            {field.name: _array(self.predicted, field) for field in self.predicted.fields}
-        )
-
-    def figure(self) -> Any:
-        """Prediction against measurement, as a Matplotlib figure."""
-        from ..view.simulation import simulation_figure
-
-        return simulation_figure(self.predicted, self.measured, self.free, self.by_time, self.table)
-
-    def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints and simulation.json holds. A diverged run has no error."""
-        times = self.measured.lines[0]
-        fields = {
-            name: {key: value if np.isfinite(value) else None for key, value in row.items()}
-            for name, row in self.table.to_dict("index").items()
-        }
-        return {
-            "format": "tonti-simulation",
-            "format_version": 1,
-            "verdict": self.verdict,
-            "law": self.law.to_dict(),
-            "start": float(times.points[0]),
-            "stop": float(times.points[-1]),
-            "unit": times.unit,
-            "integrator": self.integrator,
-            "fields": fields,
-            "notes": list(self.notes),
-        }
-
-    def save(self, folder: Location) -> list[Path]:
-        """Write simulation.json, simulation.png and prediction.nc (.xdmf for a mesh)."""
-        from ..view.figures import png
-
-        numbers, picture, on_grid, on_mesh = FILES
-        writers: dict[str, Writer] = {
-            numbers: json_writer(self.to_dict()),
-            picture: lambda path: path.write_bytes(png(self.figure())),
-        }
-        if sites := self.predicted.sites:
-            where = "cell_fields" if isinstance(sites, CellSites) else "point_fields"
-            series: dict[str, Any] = {where: {f.name: f.values for f in self.predicted.fields}}
-            mesh = replace(
-                mesh_with(sites, xr.Dataset()), times=self.predicted.lines[0].points, **series
-            )
-            writers[on_mesh] = lambda path: write_mesh(path, mesh)
-        else:
-            writers[on_grid] = netcdf_writer(self.prediction)
-        return write_files(folder, writers, self.measured.files)
-
-    @cached_property
-    def _pairs(self) -> dict[str, tuple[np.ndarray, np.ndarray, float]]:
-        pairs = {}
-        for own, given in zip(self.predicted.fields, self.measured.fields, strict=True):
-            free = self.free[own.name].ravel()
-            predicted, measured = (
-                f.values.reshape(len(f.values), -1)[:, free] for f in (own, given)
-            )
-            moving = measured
-            if self.trend:
-                known = np.isfinite(measured)
-                means = measured.sum(axis=0, where=known) / known.sum(axis=0).clip(1)
-                moving = detrended(measured - means, self.trend)
-            spread = max(float(np.nanstd(moving, dtype=float)), 1e-100)
-            pairs[own.name] = predicted, measured, spread
-        return pairs
 
 
 def simulate(
@@ -172,30 +33,32 @@ def simulate(
     links: Mapping[str, Any] | None = None,
     start: Mapping[str, float] | None = None,
     hold_out: float = 0.3,
-    boundary: Boundary = "measured",
+    boundary: Boundary | None = None,
     region: str | int | None = None,
     progress: Progress | None = None,
     **reading: Unpack[Reading],
 ) -> Simulation:
     """Fit `law`, or discover one, on all but the last `hold_out` of the instants; predict those.
 
-    The `boundary` takes its values from the data, or is "insulated" or "periodic". The other
-    arguments are as for `fit`.
+    The `boundary` is "measured", "insulated" or "periodic"; by default as the law's conditions
+    say, or else measured. The other arguments are as for `fit`.
     """
     if not 0 < hold_out < 1:
         raise InputError(f"the share to hold out lies between 0 and 1, not {hold_out}")
-    _check(boundary)
+    _check_boundary(boundary)
     report = progress or quiet
     if law is None and (links or start):
         raise InputError("links and starting values belong to a law; name one with --law")
     given = {} if law is None else {"links": links, "start": start}
     report("reading")
-    measured = _read(data, region, reading)
+    measured = _record(data, region, reading)
     count = measured.shape[0]
     split = min(round((1 - hold_out) * count), count - 1)
     result = first_result(_during(measured, slice(0, max(split, 2))), law, None, report, given)
     report("running the law forward")
-    run = _predict(result.laws[0], measured, split - 1, None, boundary)
+    found = result.laws[0]
+    measured = _in_radians(in_declared_units(measured, found.net), found.data)
+    run = _predict(found, measured, split - 1, None, boundary)
     return replace(run, verdict=result.verdict)
 
 
@@ -205,13 +68,18 @@ def predict(
     *,
     start: float | None = None,
     stop: float | None = None,
-    boundary: Boundary = "measured",
+    boundary: Boundary | None = None,
     region: str | int | None = None,
     **reading: Unpack[Reading],
 ) -> Simulation:
     """`Law.simulate`: run from the time `start` to `stop`, in SI, on `data` or on the law's own."""
-    _check(boundary)
-    measured = _read(law.data if data is None else data, region, reading)
+    _check_boundary(boundary)
+    if law.varies:
+        raise InputError(
+            "this law's coefficients vary over the map, and a simulation takes constants; "
+            "fit it without a map to run their averages"
+        )
+    measured = _record(law.data if data is None else data, region, reading)
     times = measured.lines[0].points
     slack = 1e-6 * measured.lines[0].step
     if start is not None and not times[0] - slack <= start < times[-1]:
@@ -220,41 +88,46 @@ def predict(
         )
     first = None if start is None else int(abs(times - start).argmin())
     last = None if stop is None else max(int(np.searchsorted(times, stop + slack)), 1)
-    run = _predict(law, _as_fitted(measured, law.data), first, last, boundary)
+    run = _predict(law, _as_fitted(measured, law), first, last, boundary)
     own = ("the law was fitted on this data, so nothing is held out",) * (data is None)
     return replace(run, notes=(*run.notes, *own))
 
 
-def _distance(predicted: np.ndarray, measured: np.ndarray, axis: int | None = None) -> Any:
-    """The root-mean-square difference where there is a measurement."""
-    known = np.isfinite(measured)
-    counts = known.sum(axis)
-    return np.sqrt(
-        np.sum((predicted - measured) ** 2, axis, where=known) / np.where(counts, counts, np.nan)
-    )
-
-
-def _check(boundary: str) -> None:
-    if boundary not in get_args(Boundary):
+def _check_boundary(boundary: str | None) -> None:
+    if boundary not in (None, *get_args(Boundary)):
         raise InputError(
             f"the boundary is one of {', '.join(get_args(Boundary))}, not {boundary!r}"
         )
 
 
-def _read(data: Any, region: str | int | None, reading: Reading) -> Measurement:
+def _record(data: Any, region: str | int | None, reading: Reading) -> Measurement:
     measured = in_memory(read(data, **reading))
     if measured.shape[0] < 2:
         raise InputError("a simulation needs data at several instants")
     return measured if region is None else within(measured, region)
 
 
-def _as_fitted(data: Measurement, fitted: Measurement) -> Measurement:
+def _in_radians(data: Measurement, fitted: Measurement) -> Measurement:
+    """A fit gives a field the unit rad only where it found the numbers to be degrees."""
+    angles = {f.name for f in fitted.fields if f.unit == "rad"}
+    angles &= {f.name for f in data.fields if f.unit is None}
+    fields = (
+        replace(f, values=np.radians(f.values), unit="rad") if f.name in angles else f
+        for f in data.fields
+    )
+    notes = (f"took {name} to be in degrees; the prediction is in rad" for name in sorted(angles))
+    return replace(data, fields=tuple(fields), notes=(*data.notes, *notes))
+
+
+def _as_fitted(data: Measurement, law: Law) -> Measurement:
     """The data under the law's names, if its coefficients mean the same there."""
+    fitted = law.data
     if len(data.fields) == len(fitted.fields) == 1:
         data = replace(data, fields=(replace(data.fields[0], name=fitted.fields[0].name),))
     if data.space != fitted.space:
         spaces = (each.space or "time alone" for each in (fitted, data))
         raise InputError("the law was fitted in {}, and this data lies in {}".format(*spaces))
+    data = in_declared_units(data, law.net)
     units = {each.name: each.unit for each in (*data.axes, *data.fields)}
     for each in (*fitted.axes, *fitted.fields):
         if each.name not in units and each in fitted.fields:
@@ -268,7 +141,7 @@ def _as_fitted(data: Measurement, fitted: Measurement) -> Measurement:
 
 
 def _predict(
-    law: Law, data: Measurement, start: int | None, stop: int | None, boundary: Boundary
+    law: Law, data: Measurement, start: int | None, stop: int | None, boundary: Boundary | None
 ) -> Simulation:
     data = repaired(data.only([field.name for field in law.data.fields]))
     with limited_threads():
@@ -276,10 +149,15 @@ def _predict(
         notes = list(data.notes)
         for name, profile in observation.profiles.items():
             notes += notes_on(profile.noise, name, data)
+        if start is None:
+            _require(law, observation, ["start"], "give the start, to run from the data's values")
+        boundary = boundary or _declared_boundary(law, observation, notes)
         lift = scale[0].lift if isinstance(scale[0], Neighbourhood) else 0
         trend = max(lift, *(each.noise.trend for each in observation.profiles.values()))
         trend *= bool(data.space)
-        baselines = _baselines(law, observation, trend, start, stop, notes) if trend else {}
+        linear = all(fit.design.propagation.linear for fit in law.solution.fits)
+        baselines, how = offsets_of(observation, trend, linear, start, stop) if trend else ({}, "")
+        notes += [how] * bool(how)
         moving = tuple(
             replace(f, values=f.values - baselines[f.name]) for f in data.fields if trend
         )
@@ -309,28 +187,27 @@ def _predict(
     )
 
 
-def _baselines(
-    law: Law, source: Observation, trend: int, start: int | None, stop: int | None, notes: list[str]
-) -> dict[str, np.ndarray]:
-    """For each field, values that hold its points' offsets. The law runs on what they leave."""
-    data, time, first = source.data, source.data.lines[0], start or 0
-    horizon = min(stop or len(time), len(time)) - first
-    blank = np.broadcast_to(data.unmeasured is not None and data.unmeasured, data.shape)
-    whole = np.flatnonzero(blank.reshape(len(time), -1)[:first].all(axis=1)).max(initial=-1) + 1
-    history = first - max(whole, *(a for a, _ in time.stretches if a <= first)) - _LEAD_IN
-    linear = all(fit.design.propagation.linear for fit in law.solution.fits)
-    period = max(profile.samples_per_wave(data)[0] for profile in source.profiles.values())
-    # A blend extrapolates a drift, and with it the noise.
-    if linear and time.even and (trend == 1 or _MANY_PERIODS * period > len(time)):
-        blends = {f.name: earlier_blend(f.values, trend, history, horizon) for f in data.fields}
-        if found := {name: blend for name, blend in blends.items() if blend is not None}:
-            notes.append("the points' offsets were taken from earlier frames, and added to the run")
-            return found
-    notes.append(
-        "each point's trend over the record was taken for its offset, and added to the run; "
-        "unless the field oscillates about zero, this adds to the error"
-    )
-    return {f.name: tapered_trend(f.values, trend, time.points) for f in data.fields}
+def _declared_boundary(law: Law, observation: Observation, notes: list[str]) -> Boundary:
+    """A law of diffusion or waves is closed if it declares so. Other conditions must hold on the
+    rim, which the data gives."""
+    places = {variable.place for variable in declared(law.net)} - {"start", "end"}
+    _require(law, observation, places, "choose the boundary: measured, insulated or periodic")
+    fields = {field.name for field in observation.data.fields}
+    if fields <= insulated_fields(law.solution) and all(map(mirrors, law.columns())):
+        notes.append("nothing crosses the boundary, as the law declares")
+        return "insulated"
+    notes += ["the rim follows the data, which meets the law's conditions"] * bool(places)
+    return "measured"
+
+
+def _require(law: Law, observation: Observation, places: Collection[str], remedy: str) -> None:
+    for variable in (each for each in declared(law.net) if each.place in places):
+        for condition in checked(variable, law.solution, observation):
+            if not condition.holds:
+                raise InputError(
+                    f"on this data the condition {condition.text} is off by "
+                    f"{condition.misfit:.0%} of its spread; {remedy}"
+                )
 
 
 def _with_holes(data: Measurement) -> Measurement:
@@ -349,19 +226,6 @@ def _during(data: Measurement, instants: slice) -> Measurement:
             part, written=np.sort(time.written)[instants], written_unit=time.written_unit
         )
     fields = tuple(replace(field, values=field.values[instants]) for field in data.fields)
-    return replace(data, axes=(part, *data.axes[1:]), fields=fields)
-
-
-def _array(data: Measurement, field: Field) -> xr.DataArray:
-    attributes = {"units": field.unit} if field.unit else {}
-    if data.sites:
-        array = on_points(data, field.values[0], field.name, attributes)
-        return array.expand_dims(t=data.lines[0].points).copy(data=field.values)
-    axes = list(data.lines)
-    for index, lattice in enumerate(field.lattices):
-        if lattice:
-            axis, label = axes[index], f"{axes[index].name}{lattice}"
-            axes[index] = replace(
-                axis, points=axis.lattices[lattice].points, written=None, label=label
-            )
-    return on_points(replace(data, axes=tuple(axes)), field.values, field.name, attributes)
+    holes = data.unmeasured
+    holes = holes if holes is None or len(holes) == 1 else holes[instants]
+    return replace(data, axes=(part, *data.axes[1:]), fields=fields, unmeasured=holes)
