@@ -14,7 +14,6 @@ from .stored import Box, Stored, within
 _TILE_SAMPLES = 4_000_000
 _SMALL_CHUNK = 0.25
 """A chunk under this share of a box's side wastes little at the box's ends."""
-MOST_TOGETHER = 48
 
 
 def tiles(region: Box, chunks: Sequence[int]) -> Iterator[Box]:
@@ -36,10 +35,15 @@ def tiles(region: Box, chunks: Sequence[int]) -> Iterator[Box]:
     return product(*cuts)
 
 
-def batches(values: Any, boxes: Sequence[Box], most: int = MOST_TOGETHER) -> list[list[Box]]:
+def chunks_of(values: Any) -> tuple[int, ...]:
+    return values.chunks if isinstance(values, Stored) else (1,) * values.ndim
+
+
+def batches(values: Any, boxes: Sequence[Box], most: int) -> list[list[Box]]:
     """The boxes in sets that share chunks, as all boxes of an instant do if a frame is a chunk."""
-    chunks = values.chunks if isinstance(values, Stored) else [0] * values.ndim
-    apart = np.array(chunks) <= (_SMALL_CHUNK * np.mean(list(map(sides_of, boxes)), 0)).clip(1)
+    apart = np.array(chunks_of(values)) <= (
+        _SMALL_CHUNK * np.mean(list(map(sides_of, boxes)), 0)
+    ).clip(1)
     sets: dict[tuple[int, ...], list[Box]] = {}
     for box in boxes:
         sets.setdefault(tuple(np.array([span.start for span in box])[apart]), []).append(box)
@@ -60,9 +64,7 @@ def read_together(values: Any, boxes: Sequence[Box]) -> Iterator[np.ndarray]:
                 for own, part in zip(parts, shared, strict=True):
                     if part:
                         own.append((file.tell(), part))
-                        file.write(
-                            np.ascontiguousarray(content[relative(part, tile)], values.dtype)
-                        )
+                        file.write(content[relative(part, tile)].astype(values.dtype).tobytes())
             for box, own in zip(boxes, parts, strict=True):
                 block = np.empty(sides_of(box), values.dtype)
                 for offset, part in own:

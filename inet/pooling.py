@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
+from .conditions import Condition
 from .fit import Fit
 from .functions import Monomial, Unknown
 from .regression import inverse
@@ -16,6 +17,10 @@ from .solution import Solution
 _CHANCE = 1e-4
 _SLACK = 2.5
 """Error bars of single blocks may be this much too small, in variance, before blocks disagree."""
+_FEW = 0.1
+"""A condition may fail by chance on this share of the blocks."""
+_EXACT, _ALIKE = 1e-9, 0.02
+"""Derivatives at an edge are one-sided, so values that are this alike agree without any noise."""
 
 
 class Tally(NamedTuple):
@@ -50,7 +55,7 @@ def pooled(solution: Solution, tallies: Sequence[Tally], overlap: float) -> tupl
     mean = 1 + covariance @ np.einsum("bij,bj->i", weights, ratios - 1)
     misfit = float(np.einsum("bi,bij,bj->", ratios - mean, weights, ratios - mean))
     spare = max((len(tallies) - 1) * (len(first) - len(old.gauge)), 1)
-    agree = bool(chdtrc(spare, misfit / _SLACK) > _CHANCE)
+    agree = _agree(misfit, spare)
     independent = all(tally.by_noise for tally in tallies)
     covariance *= max(misfit / spare, 1) * (overlap if independent else len(tallies))
     if not agree:
@@ -61,6 +66,26 @@ def pooled(solution: Solution, tallies: Sequence[Tally], overlap: float) -> tupl
     new = replace(old, values=values, covariance=covariance / np.outer(mean, mean))
     fits = [_shifted(*each, old, new) for each in zip(solution.fits, solution.keys, strict=True)]
     return replace(solution, fits=fits, estimates=new), agree
+
+
+def pooled_conditions(conditions: Sequence[Condition]) -> Condition:
+    """One condition, from the blocks that hold a part of its place."""
+    holds, unknowns = bool(np.mean([not each.holds for each in conditions]) <= _FEW), {}
+    for key in conditions[0].unknowns:
+        values, errors = np.array([each.unknowns[key] for each in conditions]).T
+        precisions = 1 / (errors**2 + (_EXACT * abs(values).max()) ** 2 + 1e-300)
+        mean = precisions @ values / precisions.sum()
+        misfit, spare = precisions @ (values - mean) ** 2, max(len(values) - 1, 1)
+        agree = _agree(misfit, spare)
+        holds &= agree or bool(np.ptp(values) < _ALIKE * abs(mean))
+        error = np.sqrt(max(misfit / spare, 1) / precisions.sum())
+        unknowns[key] = (mean, error) if agree else (values.mean(), values.std())
+    misfit = float(np.sqrt(np.mean([each.misfit**2 for each in conditions])))
+    return conditions[0]._replace(holds=holds, misfit=misfit, unknowns=unknowns)
+
+
+def _agree(misfit: float, spare: int) -> bool:
+    return bool(chdtrc(spare, misfit / _SLACK) > _CHANCE)
 
 
 def _shifted(fit: Fit, keys: Sequence[Monomial], old: Estimates, new: Estimates) -> Fit:

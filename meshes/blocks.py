@@ -1,13 +1,15 @@
 """A large grid as blocks that fit in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise, product
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
 from ..dec import Axis, Measurement
+from ..dec.chunks import batches, chunks_of, hull, read_together, relative
 from ..dec.stored import BLOCK_SAMPLES, BLOCKS_AT_ONCE, Box, within
 from .axes import subset
 
@@ -44,12 +46,39 @@ def _spans(axis: Axis, count: int) -> list[tuple[int, int]]:
 
 
 def block_of(data: Measurement, box: Box) -> Measurement:
-    """A box of a grid, with its part of a mask over space. Stored values are not yet read."""
+    """A box of a grid. Stored values are not yet read."""
     axes = tuple(subset(axis, span) for axis, span in zip(data.lines, box, strict=True))
     fields = tuple(replace(field, values=within(field.values, box)) for field in data.fields)
-    masked = None if data.unmeasured is None else data.unmeasured[:, *box[1:]]
-    masked = masked if np.any(masked) else None
-    return replace(data, axes=axes, fields=fields, notes=(), unmeasured=masked)
+    return replace(data, axes=axes, fields=fields, notes=(), unmeasured=_unmeasured(data, box))
+
+
+def _unmeasured(data: Measurement, box: Box) -> np.ndarray | None:
+    if (marks := data.unmeasured) is None:
+        return None
+    marks = marks[*(s if n > 1 else slice(None) for s, n in zip(box, marks.shape, strict=True))]
+    return marks if marks.any() else None
+
+
+class Batch(NamedTuple):
+    """Boxes of an unread part of a grid, which share chunks. It travels to the workers."""
+
+    part: Measurement
+    boxes: Sequence[Box]
+
+    @staticmethod
+    def of(data: Measurement, boxes: Sequence[Box]) -> "Batch":
+        # The part starts where a chunk does, so that its own tiles are of whole chunks.
+        spans = zip(hull(boxes), chunks_of(data.fields[0].values), strict=True)
+        region = tuple(slice(span.start - span.start % chunk, span.stop) for span, chunk in spans)
+        return Batch(block_of(data, region), [relative(box, region) for box in boxes])
+
+    def blocks(self) -> Iterator[Measurement]:
+        readers = [read_together(field.values, self.boxes) for field in self.part.fields]
+        for box in self.boxes:
+            block, arrays = block_of(self.part, box), map(next, readers)
+            yield replace(
+                block, fields=tuple(replace(f, values=next(arrays)) for f in block.fields)
+            )
 
 
 def loaded(data: Measurement) -> Measurement:
@@ -64,26 +93,38 @@ def telling_boxes(data: Measurement, size: int) -> list[Box]:
     """
     every = boxes(data, size)
     probed = every[:: -(-len(every) // _MOST_PROBED)]
-    powers = np.array([_signal(data, box) for box in probed])
+    powers = _probed_signals(data, probed)
     powers = (powers / (powers.max(axis=0) + 1e-300)).sum(axis=1)
     order = np.argsort(powers, kind="stable")
     typical = order[np.searchsorted(powers[order].cumsum(), powers.sum() / 2)]
     return [probed[index] for index in dict.fromkeys((typical, *order[:-3:-1]))]
 
 
-def _signal(data: Measurement, box: Box) -> np.ndarray:
-    """Each field's covariance with its next sample in time, at a few points. Noise has none."""
-    total = np.zeros(len(data.fields))
-    for share in np.arange(0.5, _PROBES) / _PROBES if box[1:] else [0]:
-        starts = (int(span.start + share * (span.stop - span.start)) for span in box[1:])
-        probe = box[0], *(slice(start, start + 1) for start in starts)
-        for index, field in enumerate(data.fields):
-            trace = np.asarray(within(field.values, probe), float).ravel()
-            if len(known := trace[np.isfinite(trace)]) > 1:
-                known = known - known.mean()
-                total[index] += known[1:] @ known[:-1] / len(trace)
-    measured = 1 if data.unmeasured is None else 1 - data.unmeasured[:, *box[1:]].mean()
-    return total.clip(0) * measured**4
+def _probed_signals(data: Measurement, boxes: Sequence[Box]) -> np.ndarray:
+    """The signal at a few points of each box, by box and field."""
+    shares = np.arange(0.5, _PROBES) / _PROBES if data.space else [0]
+    probes = [_trace(box, share) for box in boxes for share in shares]
+    sums = np.zeros((len(probes), len(data.fields)))
+    for column, field in enumerate(data.fields):
+        for batch in batches(field.values, probes, len(probes)):
+            for probe, trace in zip(batch, read_together(field.values, batch), strict=True):
+                sums[probes.index(probe), column] = signal_in(trace)
+    means = sums.reshape(len(boxes), len(shares), -1).mean(axis=1).clip(0)
+    masked = [0 if (marks := _unmeasured(data, box)) is None else marks.mean() for box in boxes]
+    return means * (1 - np.array(masked)[:, None]) ** 4
+
+
+def _trace(box: Box, share: float) -> Box:
+    starts = (int(span.start + share * (span.stop - span.start)) for span in box[1:])
+    return box[0], *(slice(start, start + 1) for start in starts)
+
+
+def signal_in(traces: np.ndarray) -> float:
+    """The covariance of samples with the next in time, which noise lacks. Gaps count as 0."""
+    known = np.isfinite(traces)
+    moves = np.where(known, traces, 0).astype(float)
+    moves -= known * moves.sum(axis=0) / known.sum(axis=0).clip(1)
+    return float(np.vdot(moves[1:], moves[:-1]) / moves.size)
 
 
 def in_memory(data: Measurement, size: int = BLOCK_SAMPLES) -> Measurement:

@@ -10,7 +10,7 @@ from ..inet.fit import MOST_UNEXPLAINED, Fit
 from ..inet.local import LocalDesign
 from ..inet.medium import Medium
 from ..inet.regression import inverse
-from ..inet.terms import Column, time_order
+from ..inet.terms import Column, order_in_time
 from .by_noise import CHI_SQUARE_PER_PENALTY
 from .survey import Survey
 from .verdicts import Verdict
@@ -37,7 +37,7 @@ def verdict_on_map(survey: Survey, given: bool) -> Verdict:
     if medium.informed.mean() < _LEAST_INFORMED or np.mean(ratios > 0) < 0.95:
         return "none"
     lead = (medium.design.values[0] ** 2).sum(1).sort(descending=True).values
-    free = 1 if given else max(map(time_order, survey.columns[0]))
+    free = 1 if given else order_in_time(survey.columns[0])
     return verdict_on_share(left, noise, float(lead[free:].sum() / lead.sum()))
 
 

@@ -14,6 +14,8 @@ GivenBand = str | Sequence[str | float | None] | None
 
 def parse_band(given: GivenBand, time: Axis) -> Band:
     """Angular frequencies. Plain numbers are cycles per unit of time: hertz, if time has a unit."""
+    if len(time) == 1:
+        raise InputError("a band needs a record in time")
     if len(given.split(":") if isinstance(given, str) else np.atleast_1d(given)) != 2:  # pyright: ignore
         raise InputError(
             f"--band expects a range such as 100kHz:300kHz or 0.3:0.5rad, not {given!r}"

@@ -2,23 +2,29 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import islice
-from typing import Any
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 from ..dec import InputError
 
-Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
-"""Like `map`. Results come in order, so they add up the same wherever they were computed."""
+Job = Callable[[Any], Iterable[Any]]
 
 _SECONDS_TO_CONNECT = 10
 _QUEUED_PER_WORKER = 3
 
 
+class Workers(NamedTuple):
+    """`run` chains what a job gives for each item, in order, so sums are the same anywhere."""
+
+    run: Callable[[Job, Iterable[Any]], Iterator[Any]]
+    threads: int
+
+
 @contextmanager
-def spreading(scheduler: Any) -> Iterator[Spread]:
+def workers_of(scheduler: Any) -> Iterator[Workers]:
     """`scheduler` is an address, a `distributed.Client` or a cluster; None to work here."""
     if scheduler is None:
-        yield map
+        yield Workers(lambda job, items: chain.from_iterable(map(job, items)), 1)
         return
     try:
         from distributed import Client
@@ -32,12 +38,20 @@ def spreading(scheduler: Any) -> Iterator[Spread]:
             )
         except (OSError, ValueError, TypeError) as error:
             raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from error
-        if not client.nthreads():
+        if not (threads := _threads(client)):
             raise InputError("the Dask scheduler has no workers")
-        yield lambda job, items: _on_workers(client, job, iter(items))
+        yield Workers(lambda job, items: _on_workers(client, job, iter(items)), threads)
 
 
-def _on_workers(client: Any, job: Callable[[Any], Any], items: Iterator[Any]) -> Iterator[Any]:
+def _threads(client: Any) -> int:
+    return sum(client.nthreads().values())
+
+
+def _listed(job: Job, item: Any) -> list[Any]:
+    return list(job(item))
+
+
+def _on_workers(client: Any, job: Job, items: Iterator[Any]) -> Iterator[Any]:
     """Only a few blocks are under way at once, since those held in memory travel as copies.
 
     The scheduler gives a lost worker's blocks to another.
@@ -47,11 +61,13 @@ def _on_workers(client: Any, job: Callable[[Any], Any], items: Iterator[Any]) ->
     futures = []
     try:
         while True:
-            room = _QUEUED_PER_WORKER * max(sum(client.nthreads().values()), 1) - len(futures)
-            futures += [client.submit(job, i, pure=False) for i in islice(items, max(room, 0))]
+            room = _QUEUED_PER_WORKER * max(_threads(client), 1) - len(futures)
+            futures += [
+                client.submit(_listed, job, i, pure=False) for i in islice(items, max(room, 0))
+            ]
             if not futures:
                 return
-            yield futures.pop(0).result()
+            yield from futures.pop(0).result()
     except KilledWorker as error:
         raise InputError(
             "one block killed every worker that tried it; each thread needs about 1.5 GB, "

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from inspect import signature
+from types import SimpleNamespace
 from typing import Any, Unpack
 
 from ..dec import Measurement
@@ -16,7 +18,7 @@ from .result import Result
 from .running import Progress, Scored, quiet
 from .scans import Scan
 from .searching import search_laws
-from .streaming import Streaming
+from .streaming import Job, Streaming
 
 
 def discover(
@@ -49,15 +51,7 @@ def discover(
     A grid of more than three times `block` samples is read and fitted block by block, on the
     workers of a Dask `scheduler` (an address or a Client) if one is given. `device` is torch's.
     """
-    origin = origin_of("discover", data, given_options(discover, locals()))
-    report = progress or quiet
-    scan = Scan(Choices(form, window, degree), map, band, mask, report)
-
-    def job(scan: Scan, measured: Measurement) -> Scored:
-        return scan.searched(measured, lambda part, choices: search_laws(part, choices, report))
-
-    streaming = Streaming(scan, block, scheduler, device)
-    return replace(streaming.run(job, data, reading, region), origin=origin)
+    return _solved("discover", _searched, locals())
 
 
 def fit(
@@ -66,34 +60,32 @@ def fit(
     *,
     links: Mapping[str, Any] | None = None,
     start: Mapping[str, float] | None = None,
-    region: str | int | None = None,
-    form: FormName = "integral",
-    window: int | Mapping[str, int] | None = None,
-    degree: int | None = None,
-    map: bool = False,
-    band: GivenBand = None,
-    mask: Any = None,
-    block: int = BLOCK_SAMPLES,
-    scheduler: Any = None,
-    device: str = "cpu",
-    progress: Progress | None = None,
-    **reading: Unpack[Reading],
+    **options: Any,
 ) -> Result:
     """Fit a stock law such as "wave", equations such as "q_tt = -a*q + c", a diagram or a net.
 
     `links` gives each named function in the law a form: a formula or a list of them in x, "spline",
     "network" or a torch module. `start` has first values for unknowns inside functions.
-    The other arguments are as for `discover`.
+    The other `options` are those of `discover`.
     """
-    origin = origin_of("fit", data, given_options(fit, locals()))
-    report = progress or quiet
-    scan = Scan(Choices(form, window, degree), map, band, mask, report)
+    arguments = signature(discover).bind(data, **options)
+    arguments.apply_defaults()
+    job = partial(Scan.fitted, law=law, links=links or {}, start=start or {})
+    return _solved("fit", job, arguments.arguments, law=law, links=links, start=start)
 
-    def job(scan: Scan, measured: Measurement) -> Scored:
-        return scan.fitted(measured, law, links or {}, start or {})
 
-    streaming = Streaming(scan, block, scheduler, device, links or {})
-    return replace(streaming.run(job, data, reading, region), origin=origin)
+def _searched(scan: Scan, data: Measurement) -> Scored:
+    return scan.searched(data, partial(search_laws, progress=scan.progress))
+
+
+def _solved(function: str, job: Job, arguments: Mapping[str, Any], **own: Any) -> Result:
+    """`arguments` are all those of `discover`, and `own` the function's others."""
+    given = SimpleNamespace(**arguments)
+    origin = origin_of(function, given.data, own | given_options(discover, arguments))
+    choices = Choices(given.form, given.window, given.degree)
+    scan = Scan(choices, given.map, given.band, given.mask, given.progress or quiet)
+    streaming = Streaming(scan, given.block, given.scheduler, given.device, own.get("links") or {})
+    return replace(streaming.run(job, given.data, given.reading, given.region), origin=origin)
 
 
 def given_options(function: Callable[..., Result], arguments: Mapping[str, Any]) -> dict[str, Any]:

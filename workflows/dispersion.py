@@ -26,9 +26,9 @@ from ..search.verdicts import verdict_on
 from .bands import GivenBand, parse_band
 from .inspection import sources_in
 from .maps import table_writer
-from .masks import points_in, without
+from .masks import marked, repaired_around_marks, without_sources
 from .output import FORMAT, json_writer, write_files
-from .running import Progress
+from .running import Progress, computing, quiet
 
 _MOST_BANDS = 200
 
@@ -92,27 +92,24 @@ def dispersion(
     """
     if not 1 <= count <= _MOST_BANDS:
         raise InputError(f"the number of bands is between 1 and {_MOST_BANDS}, not {count}")
-    data = in_memory(read(data, **reading))
-    if len(data.fields) > 1 or not data.space or data.network or len(data.axes[0]) == 1:
-        raise InputError(
-            "dispersion needs one field, in time and on a grid or a mesh; --field chooses it"
-        )
-    part = data if mask is None else without(data, points_in(mask, data))
-    problem, time = _problem(part), data.lines[0]
-    with suppress(InputError):
-        whole = fit_law(problem, _wave(problem.data))
-        if sources := sources_in(whole):
-            points = np.any([source.points for source in sources], axis=0)
-            note = f"left out {points.sum()} points around a source within the scan"
-            problem = _problem(without(replace(part, notes=(*part.notes, note)), points))
+    with computing():
+        whole = read(data, **reading)
+        if len(whole.fields) > 1 or not whole.space or whole.network or len(whole.axes[0]) == 1:
+            raise InputError(
+                "dispersion needs one field, in time and on a grid or a mesh; --field chooses it"
+            )
+        return _in_bands(in_memory(marked(whole, mask)), band, count, progress or quiet)
+
+
+def _in_bands(data: Measurement, band: GivenBand, count: int, progress: Progress) -> Dispersion:
+    problem, time = _without_sources(repaired_around_marks(data)), data.lines[0]
     low, high = occupied_band(problem.data) if band is None else parse_band(band, time)
     high, notes = min(high, max(np.pi / time.step, 2 * low)), problem.data.notes
     if (most := max(int((high - low) * time.step * time.reach / (3 * np.pi)), 1)) < count:
         count, notes = most, (*notes, f"the record is long enough to part only {most} bands")
     edges, rows = np.linspace(low, high, count + 1).tolist(), []
     for number, own in enumerate(pairwise(edges), 1):
-        if progress:
-            progress(f"fitting band {number} of {count}")
+        progress(f"fitting band {number} of {count}")
         fit = fit_law(
             problem.with_choices(in_band(Choices(), problem.data, own)), _wave(problem.data)
         )
@@ -135,6 +132,16 @@ def dispersion(
         "wavenumber": length and f"rad/{length}",
     }
     return Dispersion(table, tuple(dict.fromkeys(notes)), data)
+
+
+def _without_sources(data: Measurement) -> Problem:
+    problem = _problem(data)
+    with suppress(InputError):
+        if sources := sources_in(fit_law(problem, _wave(problem.data))):
+            count = np.any([source.points for source in sources], axis=0).sum()
+            note = f"left out {count} points around a source within the scan"
+            return _problem(without_sources(replace(data, notes=(*data.notes, note)), sources))
+    return problem
 
 
 def _problem(data: Measurement) -> Problem:

@@ -1,6 +1,7 @@
 """Fitting a law that the user gave, with links of any form."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,15 +9,14 @@ from ..dec import InputError, Measurement
 from ..inet.conditions import Condition, conditions_of
 from ..inet.functions import Polynomial, arguments, spell
 from ..inet.links import Learnt, link_form
-from ..inet.net import Net
 from ..inet.problem import Problem
 from ..inet.propagation import taps_of
 from ..inet.scale import Choices
-from ..inet.solution import balances_of, calls_in
+from ..inet.solution import Solution, balances_of, calls_in
 from ..inet.system import fit_net
-from ..inet.terms import Column, Term, time_order
+from ..inet.terms import Column, Term, order_in_time
 from ..inet.unfolding import GraphUnfolding, Unfolding
-from ..meshes.units import combine, to_si
+from ..meshes.units import combine
 from ..search.advice import advice_on_fit
 from ..search.explain import highest_orders
 from ..search.laws import Law, Quantity
@@ -24,7 +24,9 @@ from ..search.meaning import Units, law_of, units_of
 from ..search.objections import objections
 from ..search.verdicts import Verdict, verdict_on, weakest
 from .curves import curves_of
-from .nets import GivenLaw, is_stock, net_on
+from .nets import GivenLaw, in_declared_units, is_stock, net_on
+from .result import Result
+from .running import Progress
 
 
 class Fitted(NamedTuple):
@@ -34,6 +36,10 @@ class Fitted(NamedTuple):
     law: Law
     notes: tuple[str, ...]
 
+    def result(self) -> Result:
+        law = self.law
+        return Result(self.verdict, (law,), self.notes, law.data, law.solution.fits)
+
 
 def fit_given(
     data: Measurement,
@@ -41,27 +47,22 @@ def fit_given(
     links: Mapping[str, Any],
     start: Mapping[str, float],
     choices: Choices,
-    progress: Callable[[str], None],
+    progress: Progress,
+    whole: bool = True,
 ) -> Fitted:
-    """The arguments are as for `tonti.fit`."""
+    """The arguments are as for `tonti.fit`. Conditions are checked only on `whole` data."""
     net, notes = net_on(data, law, links)
     unfolding = GraphUnfolding(net, data.network) if data.network else Unfolding(net, data.space)
     balances = balances_of(unfolding)
-    data = _with_declared_units(_used(data, balances), net)
+    data = in_declared_units(_used(data, balances), net)
     forms = _forms(links, balances, [field.name for field in data.fields])
     progress("measuring noise and scale")
     problem = _problem(data, balances, choices)
     solution = fit_net(problem, unfolding, forms, start, progress)
     if odd := set(start) - {unknown.name for unknown in solution.estimates.values}:
         raise InputError(f"--start names {min(odd)}, which is no unknown of the law")
-    units, conditions = units_of(solution, data, combine), conditions_of(solution, problem.whole)
-    found = law_of(solution, data, combine)
-    found = replace(
-        found,
-        unknowns=(*found.unknowns, *_unknowns_in(conditions, units)),
-        curves=curves_of(solution, units),
-        typed=not is_stock(law),
-    )
+    conditions = conditions_of(solution, problem.whole) if whole else []
+    found = law_with_links(solution, data, conditions, not is_stock(law))
     verdicts: list[Verdict] = [verdict_on(fit) for fit in solution.fits]
     notes = [*problem.data.notes, *notes, *(n for f in solution.fits for n in advice_on_fit(f))]
     for verdict, note in objections(found, conditions):
@@ -70,18 +71,27 @@ def fit_given(
     return Fitted(weakest(verdicts), found, tuple(dict.fromkeys(notes)))
 
 
-def _with_declared_units(data: Measurement, net: Net) -> Measurement:
-    """A net's unit serves a field that has none, and must not contradict one that has."""
-    declared = {name: v.unit for v in net.with_role("measured") for _, name, _ in v.fields}
-    fields = []
-    for field in data.fields:
-        scale, offset, unit = to_si(declared.get(field.name))
-        if unit is not None and field.unit is None:
-            field = replace(field, values=scale * field.values + offset, unit=unit)
-        elif unit is not None and combine([(unit, 1), (field.unit, -1)]):
-            raise InputError(f"the law has {field.name} in {unit}, and the data in {field.unit}")
-        fields.append(field)
-    return replace(data, fields=tuple(fields))
+def law_with_links(
+    solution: Solution, data: Measurement, conditions: Sequence[Condition], typed: bool
+) -> Law:
+    """The law with its curves, and with the unknowns of its conditions."""
+    law = replace(law_of(solution, data, combine), typed=typed)
+    if not (conditions or solution.forms):
+        return law
+    units = units_of(solution, data, combine)
+    unknowns = *law.unknowns, *_unknowns_in(conditions, units)
+    return replace(law, unknowns=unknowns, curves=curves_of(solution, units))
+
+
+def plainest(data: Measurement, choices: Choices, progress: Progress) -> list[Result]:
+    """The wave and heat equations, the closer first."""
+    results = []
+    for law in (
+        ("wave", "heat") if data.space and len(data.fields) == 1 and not data.network else ()
+    ):
+        with suppress(InputError):
+            results.append(fit_given(data, law, {}, {}, choices, progress).result())
+    return sorted(results, key=lambda result: result.fits[0].share - result.fits[0].noise_share)
 
 
 def _unknowns_in(conditions: Sequence[Condition], units: Units) -> list[Quantity]:
@@ -95,7 +105,7 @@ def _used(data: Measurement, balances: Sequence[Column]) -> Measurement:
     if not names:
         raise InputError("the law holds identically, or says nothing about these fields")
     # One field's derivatives in space alone are related by its spectrum, whatever its law.
-    if len(names) == 1 and not any(map(time_order, terms)) and data.shape[0] > 1:
+    if len(names) == 1 and not order_in_time(terms) and data.shape[0] > 1:
         raise InputError("a law of one field needs a time derivative")
     return data.only(names)
 

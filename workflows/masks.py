@@ -1,6 +1,6 @@
 """Parts of a scan that are left out: discs, boxes, or the points that an array marks."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,10 +11,49 @@ from ..dec import InputError, Measurement
 from ..inet.repair import repaired
 from ..meshes.options import Quantity, assigned, parse_range
 from ..meshes.units import parse_number, to_si
+from ..search.sources import Source
 from .maps import in_source_coordinates, on_points
 
 
-def points_in(mask: Any, data: Measurement) -> np.ndarray:
+def masked(data: Measurement, mask: Any) -> Measurement:
+    """The measurement without what a user's mask covers."""
+    return data if mask is None else repaired_around_marks(marked(data, mask))
+
+
+def marked(data: Measurement, mask: Any) -> Measurement:
+    """The measurement with a user's mask marked on it. None of its values is read."""
+    if mask is None:
+        return data
+    points = _points_in(mask, data)
+    return _with_marks(
+        replace(data, notes=(*data.notes, f"masked {points.sum()} points")), points[None]
+    )
+
+
+def repaired_around_marks(data: Measurement) -> Measurement:
+    """A marked measurement, or a block of one, made ready for a fit."""
+    marks = data.unmeasured
+    return data if marks is None else _without(replace(data, unmeasured=None), marks)
+
+
+def _without(data: Measurement, marks: np.ndarray) -> Measurement:
+    """The measurement as if these samples had not been measured. `marks` has time first."""
+    if len(data.axes[0]) == 1:
+        fields = (replace(f, values=np.where(marks, np.nan, f.values)) for f in data.fields)
+        return replace(data, fields=tuple(fields))
+    # Repair would bridge a small mask, and leaves alone what is already marked.
+    return _with_marks(repaired(data), marks)
+
+
+def without_sources(data: Measurement, sources: Sequence[Source]) -> Measurement:
+    return _without(data, np.any([source.points for source in sources], axis=0)[None])
+
+
+def _with_marks(data: Measurement, marks: np.ndarray) -> Measurement:
+    return replace(data, unmeasured=marks if data.unmeasured is None else marks | data.unmeasured)
+
+
+def _points_in(mask: Any, data: Measurement) -> np.ndarray:
     """The points of space that a mask covers. Plain numbers are in the file's own unit."""
     if not data.space or data.network:
         raise InputError("a mask needs a grid or a mesh")
@@ -25,7 +64,7 @@ def points_in(mask: Any, data: Measurement) -> np.ndarray:
         inside = (
             _shape(part, numbers, data)
             if isinstance(part, str | Mapping)
-            else _marked(part, numbers)
+            else _array(part, numbers)
         )
         if not inside.any():
             raise InputError(
@@ -37,19 +76,7 @@ def points_in(mask: Any, data: Measurement) -> np.ndarray:
     return covered
 
 
-def without(data: Measurement, points: np.ndarray) -> Measurement:
-    """The measurement as if these points had not been measured."""
-    if len(data.axes[0]) == 1:
-        fields = (replace(f, values=np.where(points, np.nan, f.values)) for f in data.fields)
-        return replace(data, fields=tuple(fields))
-    # Repair would bridge a small mask, and leaves alone what is already marked.
-    data = repaired(data)
-    return replace(
-        data, unmeasured=points[None] | (False if data.unmeasured is None else data.unmeasured)
-    )
-
-
-def _marked(mask: Any, numbers: xr.DataArray) -> np.ndarray:
+def _array(mask: Any, numbers: xr.DataArray) -> np.ndarray:
     if isinstance(mask, xr.DataArray) and set(mask.dims) == set(numbers.dims):
         mask = mask.transpose(*numbers.dims)
     marked = np.asarray(mask)

@@ -12,7 +12,7 @@ from ..inet.fit import Fit
 from ..inet.functions import Monomial, arguments, is_affine, spell
 from ..inet.terms import Column, expanded, written_out
 from ..meshes.units import combine
-from ..search.laws import Equation, Quantity
+from ..search.laws import Equation, Law, Quantity
 from ..search.meaning import Units, with_error_bar
 
 _ATTENUATION = "attenuation of the amplitude"
@@ -141,8 +141,14 @@ def _transport(tensor: np.ndarray, damping: np.ndarray | None, data: Measurement
     return found
 
 
-def with_tensor(equation: Equation, fit: Fit) -> Equation:
-    """The equation with its principal speeds or diffusivities, if it has different ones."""
+def with_tensors(laws: tuple[Law, ...]) -> tuple[Law, ...]:
+    """The first law with its principal speeds or diffusivities, if it has different ones."""
+    if not laws or not (fits := laws[0].solution.fits):
+        return laws
+    return replace(laws[0], equations=tuple(map(_with_tensor, laws[0].equations, fits))), *laws[1:]
+
+
+def _with_tensor(equation: Equation, fit: Fit) -> Equation:
     data = fit.design.reading.observation.data
     if len(data.space) < 2 or data.network:
         return equation

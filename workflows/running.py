@@ -1,7 +1,7 @@
 """Running a search or a fit on a source: once, for each order of its axes, or for each material."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -37,6 +37,13 @@ def limited_threads() -> AbstractContextManager[Any]:
     return _thread_pools().select(internal_api="openblas").limit(limits=1)
 
 
+@contextmanager
+def computing() -> Iterator[None]:
+    """The settings under which everything is fitted, whatever those of the caller's thread."""
+    with limited_threads(), torch.inference_mode(False):
+        yield
+
+
 def quiet(stage: str) -> None:
     """The progress of a caller who wants none."""
 
@@ -45,7 +52,7 @@ def run(
     job: Job, source: Any, reading: Reading, region: str | int | None, progress: Progress
 ) -> Result:
     progress("reading")
-    with limited_threads(), torch.inference_mode(False):
+    with computing():
         try:
             data = read(source, **reading)
         except AmbiguousAxes as question:

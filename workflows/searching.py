@@ -24,9 +24,7 @@ MAX_FIELDS = 12
 def search_laws(data: Measurement, choices: Choices, progress: Progress) -> Scored:
     if data.network:
         if found := discover_network(data, choices, progress):
-            return Result(
-                found.verdict, (found.law,), found.notes, data, found.law.solution.fits
-            ), 0
+            return replace(found.result(), data=data), 0
         note = "no linear law on the graph's edges holds, so each node was searched on its own"
         data = replace(data, notes=(*data.notes, note))
     if len(data.fields) > MAX_FIELDS:

@@ -11,8 +11,9 @@ from ..dec import Axis, InputError, Measurement
 from ..inet.scale import Choices
 from ..inet.sensors import FewSensors
 from ..search.laws import FittedTerm, Law, Quantity
+from .fitting import plainest
 from .result import Result
-from .running import Scored
+from .running import Progress, Scored
 
 Estimate = TypeVar("Estimate", FittedTerm, Quantity)
 
@@ -28,7 +29,7 @@ def on_sensors(
     result: Result,
     data: Measurement,
     given: Callable[[Measurement, Choices], Scored] | None,
-    plainest: Callable[[Measurement, Choices], list[Result]],
+    progress: Progress,
 ) -> Result | None:
     """The `given` law, or the plainest, if averaging the sensors' errors makes it hold."""
     if result.verdict in ("law", "ambiguous"):
@@ -38,7 +39,9 @@ def on_sensors(
 
     def attempts(part: Measurement) -> list[Result]:
         with suppress(InputError):
-            return [given(part, FewSensors())[0]] if given else plainest(part, FewSensors())
+            return (
+                [given(part, FewSensors())[0]] if given else plainest(part, FewSensors(), progress)
+            )
         return []
 
     # A narrow strip of a scan has few points too, but no errors that averaging them would remove.
