@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
 from typing import NamedTuple
@@ -138,11 +138,11 @@ def problem_for(data: Measurement, hypothesis: Hypothesis) -> Problem:
 def with_noise(data: Measurement, level: float, seed: int) -> Measurement:
     """White Gaussian noise added, as a multiple of each field's standard deviation."""
     draw, fields = np.random.default_rng(seed), []
-    for field in data.fields:
-        values = np.array(field.values, float, order="C")
+    for each in data.fields:
+        values = np.array(each.values, float, order="C")
         if level:
             values += level * values.std() * draw.standard_normal(values.shape)
-        fields.append(replace(field, values=values))
+        fields.append(replace(each, values=values))
     return replace(data, fields=tuple(fields))
 
 
@@ -150,13 +150,23 @@ def integral_fits(problem: Problem, hypothesis: Hypothesis) -> list[Fit]:
     return [fit_law(problem.focused(leading_field(each[0])), each) for each in hypothesis]
 
 
+def _method_of(rule: Rule) -> str:
+    local = rule.kind == "differences" and max(rule.sizes) == 1
+    return DIFFERENCES if local else _TUNED[rule.kind]
+
+
 @dataclass(frozen=True, eq=False)
 class Contest:
-    """The rivals are tuned towards the `reference`. The integral form, `fits`, never is."""
+    """The rivals are tuned towards the `reference`. The integral form, `fits`, never is.
+
+    `floors` are the shares that settings left at less noise. More noise only adds to them, so a
+    setting whose floor exceeds the best doubt so far cannot win, and is not tried.
+    """
 
     problem: Problem
     fits: Sequence[Fit]
     reference: Equations
+    floors: Mapping[Rule, float] = field(default_factory=dict)
 
     @property
     def hypothesis(self) -> Hypothesis:
@@ -169,17 +179,26 @@ class Contest:
         orders = orders_of([c for columns in self.hypothesis for c in columns], whole.data)
         with suppress(InputError):
             found[None] = self._attempt(PAPER, paper_rule(whole.data))
-        for kind, method in _TUNED.items():
-            untried = rules(kind, whole, orders)
+        for kind in _TUNED:
+            ladder = [rule for rule in self.floors if rule.kind == kind]
+            untried, least = sorted(ladder, key=self.floors.__getitem__), {}
+            untried = untried or rules(kind, whole, orders)
             for _ in range(_DESCENTS):
                 for rule in (rule for rule in untried if rule not in found):
-                    local = kind == "differences" and max(rule.sizes) == 1
-                    with suppress(InputError):
-                        found[rule] = self._attempt(DIFFERENCES if local else method, rule)
+                    if self.floors.get(rule, 0) < least.get(method := _method_of(rule), np.inf):
+                        with suppress(InputError):
+                            found[rule] = self._attempt(method, rule)
+                            least[method] = min(least.get(method, np.inf), found[rule].doubt)
                 own = [rule for rule in found if rule and rule.kind == kind]
                 best = min(own, key=lambda rule: found[rule].doubt, default=None)
                 untried = nearby_rules(best, orders, whole.data) if best else []
         return list(found.values())
+
+    def noisier(self, problem: Problem) -> "Contest":
+        """The same contest on the same data with more noise."""
+        shares = {a.rule: a.unexplained for a in self.attempts if a.rule and a.method != PAPER}
+        fits = integral_fits(problem, self.hypothesis)
+        return Contest(problem, fits, self.reference, {**self.floors, **shares})
 
     @cached_property
     def best(self) -> dict[str, Attempt]:
@@ -245,7 +264,7 @@ class Contest:
         leads = [(leading_field(c[0]), order_in_time(c[0])) for c in self.hypothesis]
         if any(order not in (1, 2) for _, order in leads):
             raise InputError("the baseline explains first and second derivatives in time")
-        laws = [lasso_law(self.problem, field, like.rule, order) for field, order in leads]
+        laws = [lasso_law(self.problem, own, like.rule, order) for own, order in leads]
         return self._scored(name, like.rule, like.sizes, *zip(*laws, strict=True))
 
     def _scored(

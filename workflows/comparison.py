@@ -1,6 +1,6 @@
 """`compare`: the integral form against the usual ways of differentiating data."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +24,7 @@ from ..search.contest import (
     Attempt,
     Contest,
     Equations,
+    Hypothesis,
     integral_fits,
     of_columns,
     of_fits,
@@ -159,25 +160,22 @@ def compare(
         by_size = _frame([*contest.attempts, *contest.integral_by_size()], measured)
         report("mapping the residuals")
         maps, hypotheses = _maps(contest), _hypotheses(contest, result.laws)
-        sample = measured if np.prod(measured.shape) < _LARGE else plain.sample(pieces=1).data
-        partial = sample.shape != problem.data.shape
-        if partial and noise_levels and not truth:
+        large = np.prod(measured.shape) >= _LARGE and len(noise_levels) > 0
+        sample = plain.sample(pieces=1).data if large else measured
+        partial = sample.shape != measured.shape
+        if partial and not truth:
             own = of_fits(integral_fits(problem_for(sample, hypothesis), hypothesis))
             reference = {
                 lead: {t: own[lead][t] for t in terms} for lead, terms in reference.items()
             }
-        curves = []
-        for level in noise_levels:
-            report(f"adding {level:.0%} noise")
-            curves += _at_noise(sample, level, hypothesis, reference)
+        quieter = None if partial or noise else contest
+        by_noise = _by_noise(sample, noise_levels, hypothesis, reference, quieter, report)
     notes = [
         *measured.notes,
         *[f"{100 * noise:g}% noise was added"] * bool(noise),
         *["the curves against noise use the most active part of the data"] * partial,
         *[f"the verdict on the first hypothesis is {result.verdict}"] * (result.verdict != "law"),
     ]
-    by_noise = pd.DataFrame(curves, columns=["method", "noise", "error"])
-    by_noise = by_noise.groupby(["method", "noise"], sort=False, as_index=False).median()
     return Comparison(
         table,
         hypotheses,
@@ -248,14 +246,30 @@ def _maps(contest: Contest) -> xr.DataArray:
     return first.expand_dims(method=list(contest.best)).copy(data=np.array(placed))
 
 
-def _at_noise(
-    data: Measurement, level: float, hypothesis: Any, reference: Equations
-) -> Iterator[tuple[str, float, float]]:
-    for seed in range(_DRAWS if np.prod(data.shape) * len(data.fields) < _SMALL else 1):
-        with suppress(InputError):
-            problem = problem_for(with_noise(data, level, seed), hypothesis)
-            contest = Contest(problem, integral_fits(problem, hypothesis), reference)
-            yield from ((method, level, best.error) for method, best in contest.best.items())
+def _by_noise(
+    data: Measurement,
+    levels: Sequence[float],
+    hypothesis: Hypothesis,
+    reference: Equations,
+    as_given: Contest | None,
+    progress: Progress,
+) -> pd.DataFrame:
+    """Each method's median error over some draws. Each level starts from the one below it."""
+    draws = _DRAWS if np.prod(data.shape) * len(data.fields) < _SMALL else 1
+    contests, rows = [as_given] * draws, []
+    for level in sorted(levels):
+        progress(f"adding {level:.0%} noise")
+        for seed, quieter in enumerate(contests):
+            with suppress(InputError):
+                problem = problem_for(with_noise(data, level, seed), hypothesis)
+                contests[seed] = contest = (
+                    quieter.noisier(problem)
+                    if quieter
+                    else Contest(problem, integral_fits(problem, hypothesis), reference)
+                )
+                rows += [(method, level, best.error) for method, best in contest.best.items()]
+    table = pd.DataFrame(rows, columns=["method", "noise", "error"])
+    return table.groupby(["method", "noise"], sort=False, as_index=False).median()
 
 
 def _records(frame: pd.DataFrame) -> list[Any]:
