@@ -9,8 +9,18 @@ from .branches import Contribution, assemble, branch_for
 from .expressions import Parser, atom, refuse, statements, tree, unknown
 from .functions import arguments, constant_part
 from .net import Net
-from .terms import LAPLACIAN, Column, Jet, Term, by_parts, differentiated, joined, linear_term
-from .unfolding import leading_term
+from .terms import (
+    LAPLACIAN,
+    Column,
+    Jet,
+    Term,
+    by_parts,
+    differentiated,
+    joined,
+    linear_term,
+    primed,
+)
+from .unfolding import leading_field, leading_term
 
 MAX_ORDER = 6
 
@@ -27,8 +37,7 @@ def parse_law(
         left, right = (parser.value(tree(side)) for side in sides)
         equation = by_parts(linear_combination([(left, 1), (right, -1)]))
         lead = leading_term(equation)
-        field = next(jet.name for jet in arguments(lead.function) if not jet.coordinate)
-        names.append(field + "'" * sum(name.rstrip("'") == field for name in names))
+        names.append(primed(leading_field(equation), names))
         for term in sorted(equation, key=lambda term: term != lead):
             constant, varying = constant_part(term.function)
             branch = branch_for(Term(varying, term.along), space)

@@ -6,6 +6,7 @@ Nothing here corrects for noise: these are the methods that the integral form is
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from math import prod
 
 import numpy as np
@@ -107,16 +108,21 @@ class RivalReading:
     @cached_property
     def grams(self) -> tuple[np.ndarray, np.ndarray]:
         """Of training and of held-out rows, which alternate in time."""
-        values = torch.cat(list(self.blocks()), 1)
-        values = values[:, values[0].reshape(self.shape[0], -1).any(1)]
-        if values[0].count_nonzero() < _LEAST_ROWS * len(values):
+        first, *others = self.blocks()
+        values = (torch.cat([first, *others], 1) if others else first).numpy()
+        values = values.reshape(len(values), self.shape[0], -1)
+        counts = np.count_nonzero(values[0], axis=1)
+        if counts.sum() < _LEAST_ROWS * len(values):
             raise InputError("too few rows of this size fit into the data")
+        values = values if counts.all() else values[:, counts > 0]
         count = values.shape[1]
-        place = (torch.arange(count) + 0.5) / count
+        place = (np.arange(count) + 0.5) / count
         test = place * min(_TEST_CYCLES, count // 3 + 1) % 1 > 1 - _TEST_SHARE
-        parts = (values[:, mask if mask.any() else ~mask].flatten(1) for mask in (~test, test))
-        train, held_out = ((part @ part.T).numpy() for part in parts)
-        return train, held_out
+        grams = np.zeros((2, len(values), len(values)))
+        for start, stop in pairwise([0, *np.flatnonzero(np.diff(test)) + 1, count]):
+            run = values[:, start:stop].reshape(len(values), -1)
+            grams[int(test[start])] += run @ run.T
+        return grams[0], grams[int(test.any())]
 
     def _spelled(self, column: Column) -> Column:
         """Pointwise rules on a grid use the chain rule; boxes and meshes keep the fluxes."""

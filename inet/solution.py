@@ -16,14 +16,14 @@ from .functions import (
     Monomial,
     Polynomial,
     Unknown,
-    arguments,
     atoms,
 )
 from .links import link_of, resolved
 from .sharing import Estimates
 from .terms import Column, as_column
 from .training import inner_unknowns
-from .unfolding import Unfolding, by_unknown, leading_term, monic
+from .unfolding import Unfolding, balances_of, by_unknown, monic
+from .unfolding import leading_field as leading_field
 
 Parts = dict[Monomial, Column]
 
@@ -83,19 +83,10 @@ def with_values(column: Column, values: Mapping[Unknown, complex]) -> Column:
     return linear_combination(parts)
 
 
-def balances_of(unfolding: Unfolding) -> list[Column]:
-    """The equations of a net, without those that hold identically."""
-    return [dict(column) for column in unfolding.balances().values() if column]
-
-
 def calls_in(columns: Sequence[Column]) -> list[Call]:
     """The named links, inner ones first."""
     found = (call for column in columns for term in column for call in atoms(term.function, Call))
     return [call for call in dict.fromkeys(found) if call.name not in (BRACKET, INTEGRAL)]
-
-
-def leading_field(column: Column) -> str:
-    return next(j.name for j in arguments(leading_term(column).function) if not j.coordinate)
 
 
 def parts_of(balance: Column, forms: Mapping[str, Polynomial]) -> Parts:

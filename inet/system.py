@@ -28,10 +28,10 @@ from .problem import Problem
 from .refit import fit_law, with_scheme
 from .sharing import Estimates, shared
 from .sizing import cancels_its_lead, of_the_right_size
-from .solution import Parts, Solution, balances_of, calls_in, leading_field, parts_of, with_values
+from .solution import Parts, Solution, calls_in, parts_of, with_values
 from .terms import Column, as_column, by_parts, expanded, order_in_time
 from .training import Equation, inner_unknowns, train
-from .unfolding import Unfolding
+from .unfolding import Unfolding, balances_of, leading_field
 
 _STEPS = 8
 _SETTLED = 0.2

@@ -30,6 +30,11 @@ def joined(*directions: str) -> str:
     return "".join(sorted("".join(directions), key=lambda c: (c == LAPLACIAN, c == "t", c)))
 
 
+def primed(name: str, taken: Iterable[str]) -> str:
+    """The name, with a prime for each time that it is taken."""
+    return name + "'" * sum(each.rstrip("'") == name for each in taken)
+
+
 class Jet(NamedTuple):
     """A field, or its derivative `along` directions such as "xxt"; or a coordinate."""
 

@@ -110,6 +110,11 @@ class GraphUnfolding(Unfolding):
         return Unknown(f"{atom.name}[{cell}]") if atom.name in self.net.local else atom
 
 
+def balances_of(unfolding: Unfolding) -> list[Column]:
+    """The equations of a net, without those that hold identically."""
+    return [dict(column) for column in unfolding.balances().values() if column]
+
+
 def by_unknown(column: Column) -> dict[Monomial, Column]:
     """The terms that each product of unknowns multiplies; the known part comes first, under ().
 
@@ -139,6 +144,10 @@ def leading_term(column: Column) -> Term:
         varying,
         key=lambda term: (-time_order(term), sum(map(_is_outer, term.function)), len(term.along)),
     )
+
+
+def leading_field(column: Column) -> str:
+    return next(j.name for j in arguments(leading_term(column).function) if not j.coordinate)
 
 
 def monic(column: Column) -> Column:

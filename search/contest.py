@@ -18,8 +18,8 @@ from ..inet.rival_rows import Kind, Rule
 from ..inet.rival_settings import nearby_rules, paper_rule, rules
 from ..inet.rivals import RivalFit, RivalReading
 from ..inet.scale import Choices
-from ..inet.solution import leading_field
-from ..inet.terms import Column, order_in_time, orders_of, time_order, written_out
+from ..inet.terms import Column, order_in_time, orders_of, primed, time_order, written_out
+from ..inet.unfolding import leading_field
 from .explain import highest_orders
 from .lasso import lasso_law
 
@@ -85,7 +85,7 @@ def joined(parts: Sequence[Equations]) -> Equations:
     """Equations that share a leading term are told apart by primes."""
     whole: dict[str, Mapping[str, float]] = {}
     for lead, terms in (item for part in parts for item in part.items()):
-        whole[lead + "'" * sum(name.rstrip("'") == lead for name in whole)] = terms
+        whole[primed(lead, whole)] = terms
     return whole
 
 
@@ -159,8 +159,7 @@ def _method_of(rule: Rule) -> str:
 class Contest:
     """The rivals are tuned towards the `reference`. The integral form, `fits`, never is.
 
-    `floors` are the shares that settings left at less noise. More noise only adds to them, so a
-    setting whose floor exceeds the best doubt so far cannot win, and is not tried.
+    A setting is not tried if its floor, from a contest at less noise, exceeds the best doubt.
     """
 
     problem: Problem
@@ -195,10 +194,14 @@ class Contest:
         return list(found.values())
 
     def noisier(self, problem: Problem) -> "Contest":
-        """The same contest on the same data with more noise."""
-        shares = {a.rule: a.unexplained for a in self.attempts if a.rule and a.method != PAPER}
+        """The same contest on the same data with more noise.
+
+        That only adds to what a setting leaves. It may undo some of an error: half is allowed for.
+        """
+        tuned = (a for a in self.attempts if a.method != PAPER)
+        floors = {a.rule: a.unexplained + a.error / 2 for a in tuned if a.rule}
         fits = integral_fits(problem, self.hypothesis)
-        return Contest(problem, fits, self.reference, {**self.floors, **shares})
+        return Contest(problem, fits, self.reference, {**self.floors, **floors})
 
     @cached_property
     def best(self) -> dict[str, Attempt]:

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..dec import Measurement
 from ..inet.net import Net
-from ..inet.solution import Solution, balances_of
 from ..inet.terms import Column
-from ..inet.unfolding import monic
+from ..inet.unfolding import balances_of, monic
+
+if TYPE_CHECKING:
+    from ..inet.solution import Solution
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class Law:
     """
 
     equations: tuple[Equation, ...]
-    solution: Solution = field(repr=False, compare=False)
+    solution: "Solution" = field(repr=False, compare=False)
     data: Measurement = field(repr=False, compare=False)
     standing: str = "best"
     unknowns: tuple[Quantity, ...] = ()

@@ -16,8 +16,7 @@ from ..inet.functions import Unknown, atoms
 from ..inet.residual import residual_map
 from ..inet.rival_rows import Rule
 from ..inet.rivals import RivalFit, RivalReading, rival_map
-from ..inet.solution import balances_of
-from ..inet.unfolding import Unfolding, monic
+from ..inet.unfolding import Unfolding, balances_of, monic
 from ..meshes.samples import PLATE_SPEED, flawed_plate
 from ..meshes.sources import Reading
 from ..search.contest import (

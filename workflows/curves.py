@@ -16,8 +16,9 @@ from ..inet.evaluation import evaluate
 from ..inet.functions import Factor, Polynomial, Unknown, atoms, partial_of_sum, renamed, spell_sum
 from ..inet.links import INPUTS, parse_functions
 from ..inet.sharing import Estimates
-from ..inet.solution import Solution, balances_of, calls_in
+from ..inet.solution import Solution, calls_in
 from ..inet.terms import Term
+from ..inet.unfolding import balances_of
 from ..search.meaning import Units
 
 FORMULAS = (
