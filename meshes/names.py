@@ -3,7 +3,8 @@
 import keyword
 import re
 import unicodedata
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterable
 
 from .units import to_si
 
@@ -100,6 +101,10 @@ def direction_of(name: str) -> str | None:
     """ "x", "y" or "z" if the name says so."""
     match = _SPACE.fullmatch(name)
     return match[1].lower() if match else None
+
+
+def repeated(names: Iterable[str]) -> set[str]:
+    return {name for name, count in Counter(names).items() if name and count > 1}
 
 
 def symbol_for(label: str, taken: Collection[str]) -> str:

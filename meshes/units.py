@@ -45,7 +45,6 @@ def _registry() -> Any:
     return pint.UnitRegistry()
 
 
-@cache
 def to_si(text: str | None) -> Conversion:
     """A unit that pint does not know, such as "px", is kept as it is written."""
     if text is None or not (text := text.split(" since ")[0].strip()):
@@ -53,7 +52,10 @@ def to_si(text: str | None) -> Conversion:
     return _converted(text) or Conversion(1.0, 0.0, text)
 
 
+@cache
 def _converted(text: str) -> Conversion | None:
+    if text in ("m", "s", "K", "A", "kg", "rad", *_NAMED):  # pint takes 0.3 s to start
+        return Conversion(1.0, 0.0, text)
     text = unicodedata.normalize("NFKC", text.replace("º", "°")).replace("−", "-")
     if _ARBITRARY.fullmatch(text) or not _PLAUSIBLE.fullmatch(text):
         return None

@@ -34,6 +34,8 @@ SAVED = {
     "aligned": "  Time (s)   Supply q (V)\n" + rows("{t:10.3f} {q:14.2f}"),
     "fortran": rows("{t:.6E} {q:.6E}").replace("E", "D"),
     "spaces and commas": "t q\n" + rows("{t} {q}").replace(".", ","),
+    "quoted commas": "t,q\n" + rows('"{t}","{q}"').replace(".", ","),
+    "remarks": "t,q\r\n\r\n" + rows("{t},{q} # fine\r\n,\r\n  % 1,2,3,4\r"),
     "no header": "# made on Monday\n" + PLAIN,
     "text first": "site,q,t\n" + rows('"Zürich, Nord",{q},{t}'),
     "thousands": "t,q\n" + rows('{t},"{q:,.2f}"'),
@@ -286,6 +288,14 @@ def test_a_column_for_each_sensor(name, options):
     data = tonti.read(pd.DataFrame({"t": T, "heater": Q, **columns}), **options)
     np.testing.assert_allclose(data.axes[1].points, PLACES / 1000)
     np.testing.assert_array_equal(data.fields[0].values, ROD)
+
+
+def test_sensors_that_are_named_like_their_axis():
+    values = np.outer(Q, np.arange(1.0, 7))
+    frame = pd.DataFrame(values, pd.Index(T, name="t"), [f"x{n}" for n in range(6)])
+    data = tonti.read(frame, spacing="x=2")
+    assert np.array_equal(data.fields[0].values, values)
+    assert np.array_equal(data.axes[1].points, 2 * np.arange(6))
 
 
 def test_long_tables_in_any_order_of_rows():

@@ -136,8 +136,9 @@ def as_seconds(column: pd.Series, unit: str | None) -> np.ndarray:
     """Dates, times of day or durations, as the seconds since the earliest."""
     if column.dtype.kind in "mM":
         return _elapsed(column)
-    text = column.astype(object).map(str, na_action="ignore").astype("string").str.strip()
-    text = text.mask(~text.str.contains(r"\d", na=True) & text.str.fullmatch(MISSING, na=True))
+    cells = (str(cell).strip() for cell in column.fillna("").tolist())
+    kept = [cell if cell[:1].isdigit() or not MISSING.fullmatch(cell) else None for cell in cells]
+    text = pd.Series(kept, column.index, "string", column.name)
     if not (sample := text.dropna()[:_SAMPLED_CELLS]).size:
         raise InputError(f"column {column.name} holds no times")
     for pattern, spelling in _RESPELLINGS:
@@ -180,18 +181,23 @@ def _dates(text: pd.Series, first: str) -> np.ndarray:
     """Of day first and month first, the order that fits all rows and steps most evenly."""
     orders = (False, True) if re.match(r"\d\d?[-./]\d", first) else (False,)
 
-    def elapsed(form: str | None, day_first: bool) -> np.ndarray:
+    def read(cells: pd.Series, form: str | None, day_first: bool) -> pd.Series:
         options: dict[str, Any] = {"format": form or "ISO8601", "dayfirst": day_first, "utc": True}
-        return _elapsed(pd.to_datetime(text, errors="coerce", **options))
+        return pd.to_datetime(cells, errors="coerce", **options)
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         iso = re.match(r"\d{4}-\d\d-", first)
-        readings = [elapsed(None if iso else guess_datetime_format(first, o), o) for o in orders]
+        forms = {order: None if iso else guess_datetime_format(first, order) for order in orders}
+        # An order that fails on a sample is spared the whole column.
+        sample = text[:: 1 + len(text) // _SAMPLED_CELLS]
+        counts = {order: read(sample, forms[order], order).count() for order in orders}
+        fitting = [order for order in orders if counts[order] == max(counts.values())]
+        readings = [_elapsed(read(text, forms[order], order)) for order in fitting]
         # Spreadsheets drop zero seconds and midnights, so rows may differ in their form.
         unread = min(np.isnan(seconds).sum() for seconds in readings) > text.isna().sum()
         if unread and re.search(r"\d[-./, ]+\w+[-./, ]+\d", first):
-            readings = [elapsed("mixed", day_first) for day_first in orders]
+            readings = [_elapsed(read(text, "mixed", order)) for order in orders]
     readings.sort(key=lambda seconds: (np.isnan(seconds).sum(), _unevenness(seconds)))
     best, other = _checked(readings[0], text), readings[-1]
     rival = np.isnan(other).sum() == np.isnan(best).sum() and not np.allclose(

@@ -35,6 +35,8 @@ def spelled_out(column: pd.Series, unit: str | None, dated: bool, notes: list[st
     if (unit and not stated) or column.count() < 2 or not column.min() >= 0:
         return column
     is_date = name.lower() in ("date", "datum") or name.lower().endswith(("_date", " date"))
+    if not (stated or is_date) and column.max() < 100:  # stamps would step just as the numbers do
+        return column
     forms = [stated] if stated else [*_DATES] if is_date else [*_STAMPS, *_CLOCKS]
     readings = {form: seconds for form in forms if (seconds := _seconds(column, form)) is not None}
     if stated and not readings:

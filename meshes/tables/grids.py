@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from math import prod
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from pandas.api.extensions import take
 
 from ...dec import InputError
 from ..directions import AmbiguousAxes
@@ -16,7 +18,7 @@ from .columns import as_numbers
 from .sensors import as_long, in_headers, sensors_in
 from .sheets import DECIMAL
 from .trials import one_under_another, side_by_side
-from .typed import Table, places_in, typed
+from .typed import Table, typed
 
 _LEAST_FILLED = 0.25
 
@@ -37,12 +39,11 @@ def from_frame(frame: pd.DataFrame, options: Options) -> Iterator[tuple[xr.Datas
         yield matrix, options
         return
     for part in side_by_side(frame):
-        for table in one_under_another(typed(part, options, decimal, [*notes]), options):
-            space, rest = places_in(table, options), replace(options, axes=())
-            rest = replace(rest, units=_units_left(table, options))
+        for table, space in one_under_another(typed(part, options, decimal, [*notes]), options):
+            rest = replace(options, axes=(), units=_units_left(table, options))
             if not space and (found := sensors_in(table.numeric, options, table.notes)):
                 table, space = as_long(table, *found), list(found[1])
-                merged = [name for columns in found[0].values() for name in columns]
+                merged = {name for columns in found[0].values() for name in columns}
                 fields = [pair for pair in options.fields if pair[1] not in merged]
                 rest = replace(rest, fields=fields, positions={})
             yield _dataset(table, space), rest
@@ -78,14 +79,7 @@ def _dataset(table: Table, space: list[str]) -> xr.Dataset:
     if space:
         counted = time is None and "t" in frame
         dims = [time or "t", *space] if time or counted else space
-        frame = frame.dropna(subset=dims)
-        if frame.duplicated(dims).any():
-            raise InputError(f"more than one row has the same {', '.join(dims)}")
-        if len(frame) < _LEAST_FILLED * np.prod(
-            [frame[dim].nunique() for dim in dims], dtype=float
-        ):
-            raise InputError(f"the rows' {', '.join(dims)} do not form a grid")
-        dataset = frame.set_index(dims).to_xarray().sortby(dims).drop_vars(["t"] * counted)
+        dataset = _on_grid(frame.dropna(subset=dims), dims).drop_vars(["t"] * counted)
     else:
         columns = {name: (time or "t", frame[name].to_numpy()) for name in frame if name != time}
         dataset = xr.Dataset(columns, {time: frame[time].to_numpy()} if time else {})
@@ -93,3 +87,20 @@ def _dataset(table: Table, space: list[str]) -> xr.Dataset:
         variable.attrs |= {"units": unit} if (unit := table.units.get(str(name))) else {}
         variable.attrs |= {"axis": "T"} if name == time else {}
     return dataset.squeeze(drop=True).assign_attrs({NOTES: table.notes})
+
+
+def _on_grid(frame: pd.DataFrame, dims: list[str]) -> xr.Dataset:
+    """Each row at its place along the columns `dims`. Places without a row are missing."""
+    codes, lines = zip(*(pd.factorize(frame[dim], sort=True) for dim in dims), strict=True)
+    shape = tuple(map(len, lines))
+    if len(frame) < _LEAST_FILLED * prod(shape):
+        raise InputError(f"the rows' {', '.join(dims)} do not form a grid")
+    rows = np.full(shape, -1)
+    rows[codes] = np.arange(len(frame))
+    if np.count_nonzero(rows >= 0) < len(frame):
+        raise InputError(f"more than one row has the same {', '.join(dims)}")
+    fields = {
+        name: (dims, take(column.to_numpy(), rows.ravel(), allow_fill=True).reshape(shape))
+        for name, column in frame.drop(columns=dims).items()
+    }
+    return xr.Dataset(fields, {dim: x.to_numpy() for dim, x in zip(dims, lines, strict=True)})

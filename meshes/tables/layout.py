@@ -6,15 +6,14 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import Literal
 
-from ..names import direction_of, is_time, split_trial, split_unit, stamp_form
+from ..names import direction_of, is_time, repeated, split_trial, split_unit, stamp_form
 from ..units import is_unit, to_si
 from .columns import MISSING
 
 Row = list[str]
 Kind = Literal["", "number", "word"]
 
-COMMENT_MARKS = "#", "%", "@", "//", "```"
-COMMENT = re.compile(rf"\s*(?!#[A-Z/0]+[!?,;\t])(?:{'|'.join(COMMENT_MARKS)})")
+COMMENT = re.compile(r"\s*(?!#[A-Z/0]+[!?,;\t])(?:[#%@]|//|```)")
 """A spreadsheet's #N/A is no comment."""
 _NUMBERLIKE = re.compile(
     r"[-+−–(]?[.,]?\d(?:[\d.,:/+\-−'’\seEdDTZ]|(?<=\d)[- ][A-Z][a-z]{2}[- ])*+"
@@ -125,11 +124,10 @@ def _grouped(names: Row, over: Sequence[Row]) -> Row:
         return names
     cells: Row = [*over[-1], *[""] * len(names)]
     groups: Row = list(accumulate(cells, lambda last, cell: cell or last))
+    twice = repeated(names)
     return [
         f"{group} {name}".strip()
-        if name
-        and names.count(name) > 1
-        and (split_trial(group)[1] or not is_time(*split_unit(name)))
+        if name in twice and (split_trial(group)[1] or not is_time(*split_unit(name)))
         else name
         for group, name in zip(groups, names, strict=False)
     ]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...dec import InputError
+from ..names import symbol_for
 from ..options import Options, Places
 from ..units import is_unit, parse_number, to_si
 from .typed import Table
@@ -103,6 +104,11 @@ def _groups(names: Sequence[str], families: Groups, options: Options, count: int
 
 def as_long(table: Table, groups: Groups, places: dict[str, Places]) -> Table:
     frame, count = table.frame, len(next(iter(groups.values())))
+    # Displacements x1, x2, ... along x cannot keep the name of their axis.
+    taken = {table.time or "t", *places}
+    groups = {
+        symbol_for(s, {*taken, *groups}) if s in taken else s: own for s, own in groups.items()
+    }
     units = table.units | {axis: own.unit for axis, own in places.items()}
     for stem, columns in groups.items():
         units[stem] = table.units[columns[0]]

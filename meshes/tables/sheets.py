@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise, repeat
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +15,7 @@ from ...dec import InputError
 from ..names import split_unit
 from ..options import NOTES
 from .columns import decimal_mark, doubtful_point, leaps_at_thousand
-from .layout import (
-    COMMENT,
-    COMMENT_MARKS,
-    Row,
-    column_names,
-    first_data_row,
-    kind_of,
-    numeric_columns,
-)
+from .layout import COMMENT, Row, column_names, first_data_row, kind_of, numeric_columns
 
 DECIMAL = "\0decimal"
 """The attribute of a table that holds its file's decimal mark, if that is known."""
@@ -31,6 +23,7 @@ DECIMAL = "\0decimal"
 _HEAD_LINES = 2000
 _SAMPLED_ROWS = 200
 _SPACES = r"\s+"
+_REMARKS = re.compile(rf"\n{COMMENT.pattern}.*".encode()), re.compile(b" # .*")
 _ONE_NUMBER = re.compile(r"\s*[-+]?\d+(?:,\d+)?(?:[eE][-+]?\d+)?")
 _SPACED_NUMBERS = re.compile(rf"(?:{_ONE_NUMBER.pattern}(?!\S)){{2,}}\s*")
 _SUMMARY = re.compile(r"(?i)(?:grand )?(?:totals?|sum(?:me)?|mean|average|avg|min|max|std\w*)\W*")
@@ -38,46 +31,52 @@ _NO_NUMBERS = "it has no rows of numbers"
 
 
 def read_text(path: Path, decimal: str | None) -> list[pd.DataFrame]:
-    try:
-        text = path.read_text("utf-8-sig").replace("\0", "")
-    except UnicodeDecodeError as error:
-        raise InputError("it is not UTF-8 text; save it as UTF-8") from error
-    lines = [line for line in text.split("\n") if line.strip(" \t,;|")]
-    separator = _separator(lines[:_HEAD_LINES])
-    head, starts = _rows(lines[:_HEAD_LINES], separator)
+    content = _filled_lines(path)
+    lines = [line.decode().removesuffix("\n") for line in islice(io.BytesIO(content), _HEAD_LINES)]
+    separator = _separator(lines)
+    head, starts = _rows(lines, separator)
     numeric = numeric_columns(head)
     if (first := first_data_row(head, numeric)) is None:
         raise InputError(_NO_NUMBERS)
     sample = (cell for row in head[first:][:_SAMPLED_ROWS] for cell in row[:20])
     decimal = decimal or decimal_mark(sample)
-    body = lines[starts[first] :]
-    if any(map("\n".join(body).__contains__, COMMENT_MARKS)):
-        body = [line.partition(" # ")[0] for line in body if not COMMENT.match(line)]
+    content = b"\n" + content.split(b"\n", starts[first])[-1]
+    for remark in _REMARKS:
+        content = remark.sub(b"", content)
     if separator == _SPACES:
-        width = max(len(line.split()) for line in body)
+        width = max(map(len, map(bytes.split, io.BytesIO(content))))
         names = _spaced_names(lines[:first], numeric, width)
     else:
-        width = max(len(head[first]), 1 + max(line.count(separator) for line in body))
-        names = column_names(head[:first], numeric)
+        marks = max(map(bytes.count, io.BytesIO(content), repeat(ord(separator))))
+        width, names = max(len(head[first]), 1 + marks), column_names(head[:first], numeric)
 
     def parsed(**options: Any) -> pd.DataFrame:
         return pd.read_csv(
-            io.BytesIO("\n".join(body).encode()),
+            io.BytesIO(content),
             sep=separator,
-            decimal="," if decimal == "," != separator else ".",
+            decimal=decimal or ".",
             names=range(width),
             skipinitialspace=True,
             low_memory=False,
             **options,
         )
 
-    frame = parsed(dtype=object if decimal == "," == separator else None)
+    frame = parsed()
     if decimal is None and (suspects := [j for j in range(width) if _may_be_grouped(frame[j])]):
         written = parsed(dtype=object)
         if doubtful := [j for j in suspects if doubtful_point(written[j])]:
             frame[doubtful] = written[doubtful]  # refused if they are used
             return _tables(frame, names, numeric, None)
     return _tables(frame, names, numeric, decimal or ("." if separator == "," else None))
+
+
+def _filled_lines(path: Path) -> bytes:
+    """The text without its empty rows. Millions of lines as a list take ten times the memory."""
+    try:
+        text = path.read_text("utf-8-sig").replace("\0", "")
+    except UnicodeDecodeError as error:
+        raise InputError("it is not UTF-8 text; save it as UTF-8") from error
+    return re.sub(r"\n[ \t,;|]*(?=\n)", "", f"\n{text}\n")[1:].encode()
 
 
 def _may_be_grouped(column: pd.Series) -> bool:
@@ -130,7 +129,9 @@ def _rows(lines: Sequence[str], separator: str) -> tuple[list[Row], list[int]]:
     reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
     rows, starts = [], [0]
     for row in reader:
-        rows.append([" ".join(cell.split()) if "\n" in cell else cell.strip() for cell in row])
+        if reader.line_num > starts[-1] + 1:
+            row = [" ".join(cell.split()) if "\n" in cell else cell for cell in row]
+        rows.append(list(map(str.strip, row)))
         starts.append(reader.line_num)
     return rows, starts
 
@@ -158,7 +159,8 @@ def _tables(
     frame: pd.DataFrame, names: Row, numeric: Sequence[int], decimal: str | None
 ) -> list[pd.DataFrame]:
     """Split at each further header. Titles between trials and summaries under them are left out."""
-    frame, notes = frame.reset_index(drop=True), []
+    # A copy joins the columns in one block, without which each step below loops over them.
+    frame, notes = frame.reset_index(drop=True).copy(), []
     worded = _rows_of_words(frame, numeric)
     headers, known = {0: names}, {split_unit(name)[0].lower() for name in names if name}
     for index in np.flatnonzero(worded).tolist():
@@ -185,21 +187,21 @@ def _tables(
 
 def _rows_of_words(frame: pd.DataFrame, numeric: Sequence[int]) -> np.ndarray:
     """Which rows have words, and no numbers, in the columns of numbers."""
-    columns = [frame[j] for j in numeric if j < frame.shape[1]]
-    worded, open_rows = np.zeros(len(frame), bool), np.ones(len(frame), bool)
-    for column in sorted(columns, key=lambda column: column.dtype.kind == "O"):
-        if column.dtype.kind == "O":
-            open_rows[open_rows] = ~column[open_rows].astype(str).str.match(r"-?\d", na=False)
-            kinds = np.array([kind_of(cell) for cell in _as_text(column[open_rows])], str)
-            worded[open_rows] |= kinds == "word"
-            open_rows[open_rows] = kinds != "number"
-        else:
-            open_rows &= column.isna().to_numpy()
+    texts = {j: kind.kind == "O" for j, kind in enumerate(frame.dtypes)}
+    worded, numeric = np.zeros(len(frame), bool), [j for j in numeric if j in texts]
+    if not any(texts[j] for j in numeric):
+        return worded
+    open_rows = np.array(frame[[j for j in numeric if not texts[j]]].isna().all(axis=1))
+    for column in (frame[j] for j in numeric if texts[j]):
+        open_rows[open_rows] = ~column[open_rows].astype(str).str.match(r"-?\d", na=False)
+        kinds = np.array([kind_of(cell) for cell in _as_text(column[open_rows])], str)
+        worded[open_rows] |= kinds == "word"
+        open_rows[open_rows] = kinds != "number"
     return worded & open_rows
 
 
 def _headed(frame: pd.DataFrame, names: Row, numeric: Sequence[int]) -> pd.DataFrame:
-    filled = np.flatnonzero(frame.notna().any()).tolist()
+    filled = set(np.flatnonzero(frame.notna().any()).tolist())
     if not names:
         # Old oscilloscopes list their settings beside the first rows.
         span = frame.iloc[:, numeric[0] : max(*numeric, *filled) + 1]

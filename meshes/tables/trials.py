@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...dec import InputError
-from ..names import is_channel, is_time, is_trial, split_trial, split_unit
+from ..names import is_channel, is_time, is_trial, repeated, split_trial, split_unit
 from ..options import Options
 from .typed import Table, places_in, repeats
 
@@ -20,14 +20,14 @@ def side_by_side(frame: pd.DataFrame) -> list[pd.DataFrame]:
     headers = list(frame.columns)
     names, tags = zip(*map(split_trial, headers), strict=True)
     if len(set(tags) - {None}) < 2:
-        repeated = [header for header in headers if header and headers.count(header) > 1]
-        clocks = [header for header in repeated if is_time(*split_unit(header))]
+        twice = repeated(headers)
+        clocks = [header for header in headers if header in twice and is_time(*split_unit(header))]
         if not clocks:
             return [frame]
-        if len(repeated) == len(clocks):
+        if twice == set(clocks):
             return [_merged(frame, clocks[0])]
         names = headers
-        tags = [headers[:j].count(h) if h in repeated else None for j, h in enumerate(headers)]
+        tags = [headers[:j].count(h) if h in twice else None for j, h in enumerate(headers)]
     parts = []
     for trial in dict.fromkeys(tag for tag in tags if tag is not None):
         own = [j for j, tag in enumerate(tags) if tag in (trial, None)]
@@ -50,16 +50,20 @@ def _merged(frame: pd.DataFrame, time: str) -> pd.DataFrame:
     return pd.concat([part.set_index(time) for part in parts], axis=1, sort=True).reset_index()
 
 
-def one_under_another(table: Table, options: Options) -> Iterator[Table]:
-    """Split by a column that tells the trials apart, or else wherever time starts again."""
+def one_under_another(table: Table, options: Options) -> Iterator[tuple[Table, list[str]]]:
+    """Split by a column that tells the trials apart, or else wherever time starts again.
+
+    Each part comes with the columns that give its rows' places.
+    """
     frame, time = table.frame, table.time
     others = [str(name) for name in frame if name != time]
     keys = [name for name in others if is_trial(name) and repeats(frame[name])]
-    series = time and not keys and not places_in(table, options)
+    places = [] if keys else places_in(table, options)
+    series = time and not keys and not places
     if time and series and repeats(frame[time]):
         keys = [name for name in others if _tells_apart(frame, time, name)][:1]
         if keys and (is_channel(keys[0]) or options.network):
-            yield _by_channel(table, keys[0])
+            yield _by_channel(table, keys[0]), []
             return
         table.notes.extend(
             f"took each value of {key} for a trial; if it is a position, give --axes {key},{time}"
@@ -71,13 +75,14 @@ def one_under_another(table: Table, options: Options) -> Iterator[Table]:
     elif time and series:
         for rows in _restarts(frame, time):
             plain = rows if "t" in options.spacing else _without_repeats(rows, time, table.notes)
-            yield replace(table, frame=plain)
+            yield (trial := replace(table, frame=plain)), places_in(trial, options)
     else:
-        yield table
+        yield table, places
 
 
 def _tells_apart(frame: pd.DataFrame, time: str, name: str) -> bool:
-    few = frame[name].nunique() * frame[time].nunique() <= 2 * len(frame)
+    most = 2 * len(frame) / frame[time].nunique()
+    few = all(part.nunique() <= most for part in (frame[name][: int(most) + 1], frame[name]))
     return few and not frame.duplicated([time, name]).any()
 
 

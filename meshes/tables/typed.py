@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...dec import InputError
-from ..names import direction_of, is_time, is_trial, split_unit, stamp_form, unit_meant
+from ..names import direction_of, is_time, is_trial, repeated, split_unit, stamp_form, unit_meant
 from ..options import Options
 from ..units import to_si
 from .capitals import recased
@@ -44,9 +44,10 @@ def typed(frame: pd.DataFrame, options: Options, decimal: str | None, notes: lis
     capitals = " ".join(frame.columns).isupper()
     headers = [header or f"unnamed{j}" for j, header in enumerate(frame.columns)]
     bare, stated = zip(*map(split_unit, headers), strict=True)
-    names = [h if bare.count(name) > 1 else name for name, h in zip(bare, headers, strict=True)]
-    if repeated := {name for name in names if names.count(name) > 1}:
-        raise InputError(f"more than one column is called {min(repeated)!r}")
+    shared = repeated(bare)
+    names = [h if name in shared else name for name, h in zip(bare, headers, strict=True)]
+    if twice := repeated(names):
+        raise InputError(f"more than one column is called {min(twice)!r}")
     units = dict(zip(names, stated, strict=True))
     settled = {*options.units, *(name for own, name in options.fields if own in options.units)}
     columns, refusals = {}, recased(units, settled, notes) if capitals else {}
@@ -82,7 +83,8 @@ def typed(frame: pd.DataFrame, options: Options, decimal: str | None, notes: lis
 
 
 def repeats(column: pd.Series) -> bool:
-    return 3 * column.nunique() <= 2 * len(column)
+    # An index sees at a glance that a rising column is unique.
+    return not pd.Index(column).is_unique and 3 * column.nunique() <= 2 * len(column)
 
 
 def places_in(table: Table, options: Options) -> list[str]:
