@@ -12,7 +12,7 @@ from .functions import arguments
 from .noise import measured_lines
 from .observation import Observation
 from .regression import misfit_form, solve
-from .terms import Column, Term, linear_term, time_order
+from .terms import Column, Term, linear_term, order_in_time
 
 _FEWEST_SAMPLES = 3.4
 """In a typical wave. With fewer, part of a pulse's band lies beyond two, and folds back."""
@@ -68,7 +68,7 @@ def _is_folded(fit: Fit, name: str) -> bool:
     """Aliasing shifts or mirrors frequencies, so that they fall with the wavenumber, or soar."""
     reading = fit.design.reading
     space = reading.observation.space
-    if not (space and fit.design.propagation.linear and max(map(time_order, fit.columns[0])) == 2):
+    if not (space and fit.design.propagation.linear and order_in_time(fit.columns[0]) == 2):
         return False
     if _fields(fit.columns) != [name]:
         return False

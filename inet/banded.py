@@ -1,4 +1,4 @@
-"""Kronecker products of banded matrices, applied one axis at a time in torch."""
+"""A stack of banded matrices, applied along one axis of an array in torch."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
@@ -18,10 +18,15 @@ Layers = tuple[int, ...]
 """The layer to use on each axis."""
 
 _LEAST_REPEATS, _MOST_REPEATS = 32, 128
+_PRODUCTS_PER_CALL = 150_000
+"""What could be multiplied in the time that a call to torch takes."""
+_SHORTEST, _LONGEST = 20, 256
+_HEIGHTS = np.array([8, *(12 * 2 ** np.arange(8))])
+"""Numbers of rows that fill BLAS's registers."""
 
 
 class _Chunk(NamedTuple):
-    """Dense rows (layer, row, column), which a long axis repeats every `step` samples."""
+    """Dense entries (layer, row, column), which a long axis repeats every `step` columns."""
 
     rows: slice
     columns: slice
@@ -34,77 +39,95 @@ class Banded:
 
     def __init__(self, stencils: Stencils) -> None:
         self.stencils = stencils
-        self._by_device = {torch.device("cpu"): list(_joined(_cut(stencils)))}
+        gaps = np.diff(stencils.starts).clip(max=stencils.width)
+        self._stride = float(gaps.mean()) if gaps.any() else 1 / len(stencils)
+        self._cuts: dict[tuple[int, bool, torch.device], list[_Chunk]] = {}
 
-    def _chunks(self, device: torch.device) -> list[_Chunk]:
-        if device not in self._by_device:
-            here = self._by_device[torch.device("cpu")]
-            self._by_device[device] = [each._replace(dense=each.dense.to(device)) for each in here]
-        return self._by_device[device]
+    def __len__(self) -> int:
+        return len(self.stencils)
 
     def apply(self, values: Tensor, layer: int, axis: int) -> Tensor:
         """Multiply along one axis."""
-        source, shape = _around(values, axis), _resized(values, axis, len(self.stencils))
-        image = values.new_empty(len(source), len(self.stencils), source.shape[2])
-        for rows, columns, dense, step in self._chunks(values.device):
-            if step:
-                windows = source[:, columns].unfold(1, dense.shape[2], step).contiguous()
-                image[:, rows] = (windows @ dense[layer].T).mT.flatten(1, 2)
-            else:
-                _accumulate(image[:, rows], dense[layer], source[:, columns], kept=0)
-        return image.view(shape)
+        return self._product([({layer: 1.0}, values)], axis, transposed=False)
 
     def apply_transposed(self, parts: Mapping[int, Tensor], axis: int) -> Tensor:
         """The sum, over layers, of each transpose times its own part."""
-        return self._transposed([({layer: 1.0}, part) for layer, part in parts.items()], axis)
+        weighted = [({layer: 1.0}, part) for layer, part in parts.items()]
+        return self._product(weighted, axis, transposed=True)
 
     def mix_transposed(self, values: Tensor, weights: Mapping[int, float], axis: int) -> Tensor:
         """The transpose of a weighted sum of layers, times the values."""
-        return self._transposed([(weights, values)], axis)
+        return self._product([(weights, values)], axis, transposed=True)
 
-    def _transposed(self, parts: Sequence[tuple[Mapping[int, float], Tensor]], axis: int) -> Tensor:
-        first = parts[0][1]
-        chunks, shape = self._chunks(first.device), _resized(first, axis, self.stencils.size)
-        at_once = chunks[0].dense.shape[1:] == (len(self.stencils), self.stencils.size)
-        image = first.new_empty(shape) if at_once else first.new_zeros(shape)
-        target, kept = _around(image, axis), int(not at_once)
-        for weights, part in parts:
-            source, mixed = _around(part, axis), {}
+    def _product(
+        self, parts: Sequence[tuple[Mapping[int, float], Tensor]], axis: int, transposed: bool
+    ) -> Tensor:
+        first, size = parts[0][1], self.stencils.size if transposed else len(self)
+        image = first.new_empty(_resized(first, axis, size))
+        target, chunks = _around(image, axis), self._chunks(first, axis, transposed)
+        for index, (weights, part) in enumerate(parts):
+            source, mixed, kept = _around(part, axis), {}, min(index, 1)
             for rows, columns, dense, step in chunks:
                 if id(dense) not in mixed:
                     terms = (dense[k] if w == 1 else w * dense[k] for k, w in weights.items())
                     mixed[id(dense)] = reduce(torch.add, terms)
-                if step:
-                    _overlap_add(target[:, columns], mixed[id(dense)], source[:, rows], step)
-                else:
-                    _accumulate(target[:, columns], mixed[id(dense)].T, source[:, rows], kept)
-            kept = 1
+                _accumulate(target[:, rows], mixed[id(dense)], source[:, columns], step, kept)
         return image
 
+    def _chunks(self, values: Tensor, axis: int, transposed: bool) -> list[_Chunk]:
+        # Longer chunks multiply more zeros; shorter ones cost more calls.
+        advance = (_PRODUCTS_PER_CALL * self._stride * values.shape[axis] / values.numel()) ** 0.5
+        advance = max(min(advance, _LONGEST), _SHORTEST, self.stencils.width / 3)
+        count = int(_HEIGHTS[abs(np.log(_HEIGHTS * self._stride / advance)).argmin()])
+        if (key := (count, transposed, values.device)) not in self._cuts:
+            edges = (
+                _by_columns(self.stencils, count) if transposed else _by_rows(self.stencils, count)
+            )
+            self._cuts[key] = list(_joined(_cut(self.stencils, edges, transposed, values.device)))
+        return self._cuts[key]
 
-def _cut(stencils: Stencils) -> list[_Chunk]:
-    # Longer chunks multiply more zeros; shorter ones cost more calls.
-    advance = max(stencils.width // 2, int(np.clip(stencils.size // 16, 32, 256)))
-    edges, gaps = [0, len(stencils)], np.diff(stencils.starts)
-    if stencils.size > 96 and gaps.any():
-        count = max(int(advance / gaps.clip(max=advance).mean()), 1)
-        jumps = np.flatnonzero(gaps > advance + stencils.width) + 1
-        edges = sorted({*edges, *range(0, len(stencils), count), *jumps})
-    chunks, shared = [], {}
-    for rows in map(slice, edges, edges[1:]):
-        part, columns = stencils.take(rows)
-        key = part.starts.tobytes() + part.kinds.tobytes()
-        if key not in shared:
-            dense = np.zeros((len(part.patterns), len(part), part.size))
-            dense[:, np.arange(len(part))[:, None], part.columns] = part.patterns[:, part.kinds]
-            shared[key] = torch.from_numpy(dense)
-        chunks.append(_Chunk(rows, columns, shared[key]))
+
+def _by_rows(stencils: Stencils, count: int) -> Iterator[tuple[slice, slice]]:
+    """So many rows at a time, and the columns that they read."""
+    starts, width = stencils.starts, stencils.width
+    jumps = np.flatnonzero(np.diff(starts) > _LONGEST + width) + 1
+    for first, stop in pairwise(sorted({*range(0, len(starts), count), *jumps, len(starts)})):
+        yield slice(first, stop), slice(int(starts[first]), int(starts[stop - 1]) + width)
+
+
+def _by_columns(stencils: Stencils, count: int) -> Iterator[tuple[slice, slice]]:
+    """The rows that read each range of columns, in which so many rows start."""
+    starts = stencils.starts
+    edges = np.unique(np.r_[0, starts[count::count], stencils.size])
+    firsts = np.searchsorted(starts + stencils.width, edges[:-1], side="right")
+    stops = np.searchsorted(starts, edges[1:])
+    return zip(map(slice, firsts, stops), map(slice, edges, edges[1:]), strict=True)
+
+
+def _cut(
+    stencils: Stencils,
+    blocks: Iterator[tuple[slice, slice]],
+    transposed: bool,
+    device: torch.device,
+) -> list[_Chunk]:
+    chunks, shared, width = [], {}, stencils.width
+    for rows, columns in blocks:
+        size = int(columns.stop - columns.start)
+        starts, kinds = stencils.starts[rows] - columns.start, stencils.kinds[rows]
+        if (key := (size, starts.tobytes(), kinds.tobytes())) not in shared:
+            # A margin takes the entries that lie outside the columns.
+            padded = np.zeros((len(stencils.patterns), len(starts), size + 2 * width))
+            windows = np.lib.stride_tricks.sliding_window_view(padded, width, 2, writeable=True)
+            windows[:, np.arange(len(starts)), starts + width] = stencils.patterns[:, kinds]
+            dense = torch.from_numpy(padded[..., width:-width]).to(device)
+            shared[key] = (dense.mT if transposed else dense).contiguous()
+        chunks.append(_Chunk(*((columns, rows) if transposed else (rows, columns)), shared[key]))
     return chunks
 
 
 def _joined(chunks: Sequence[_Chunk]) -> Iterator[_Chunk]:
     """The chunks, with each long run of equal ones as one."""
-    steps = [b.columns.start - a.columns.start for a, b in pairwise(chunks)]
+    steps = [int(b.columns.start - a.columns.start) for a, b in pairwise(chunks)]
     runs = groupby(zip(chunks, [*steps, 0], strict=True), lambda pair: (id(pair[0].dense), pair[1]))
     for (_, step), pairs in runs:
         run = [chunk for chunk, _ in pairs]
@@ -117,17 +140,27 @@ def _joined(chunks: Sequence[_Chunk]) -> Iterator[_Chunk]:
             yield _Chunk(rows, slice(first.columns.start, last.columns.stop), first.dense, step)
 
 
-def _overlap_add(target: Tensor, matrix: Tensor, values: Tensor, step: int) -> None:
-    """Add the transpose of a matrix that repeats every `step` samples, times the values."""
-    images = values.unflatten(1, (-1, len(matrix))).mT @ matrix
-    windows = target.unfold(1, matrix.shape[1], step)
-    for start in range(0, matrix.shape[1], step):
-        windows[..., start : start + step].add_(images[..., start : start + step])
+def _accumulate(target: Tensor, matrix: Tensor, values: Tensor, step: int, kept: int) -> None:
+    """Add matrix @ (before, size, after) to the target, or replace it, as BLAS does it fastest."""
+    store = target.add_ if kept else target.copy_
+    if step:
+        windows = values.unfold(1, matrix.shape[1], step).contiguous()
+        store((windows @ matrix.T).mT.flatten(1, 2))
+    elif len(values) == 1:
+        target[0].addmm_(matrix, values[0], beta=kept)
+    elif values.shape[2] == 1:
+        target[..., 0].addmm_(values[..., 0], matrix.T, beta=kept)
+    elif target.is_contiguous():
+        target.baddbmm_(matrix.contiguous().expand(len(values), -1, -1), values, beta=kept)
+    else:
+        store(torch.bmm(matrix.expand(len(values), -1, -1), values))
 
 
 def multiply(matrix: Tensor, values: Tensor, axis: int) -> Tensor:
     """A dense matrix times one axis of an array."""
-    return _times(matrix, _around(values, axis)).view(_resized(values, axis, len(matrix)))
+    image = values.new_empty(_resized(values, axis, len(matrix)))
+    _accumulate(_around(image, axis), matrix, _around(values, axis), 0, 0)
+    return image
 
 
 def _around(values: Tensor, axis: int) -> Tensor:
@@ -140,60 +173,57 @@ def _resized(values: Tensor, axis: int, size: int) -> list[int]:
     return shape
 
 
-def _times(matrix: Tensor, values: Tensor) -> Tensor:
-    """matrix @ (before, size, after), in the layouts that BLAS runs at full speed."""
-    if values.shape[2] == 1:
-        return torch.mm(values[..., 0], matrix.T)[..., None]
-    return torch.bmm(matrix.contiguous().expand(len(values), -1, -1), values)
-
-
-def _accumulate(target: Tensor, matrix: Tensor, values: Tensor, kept: int) -> None:
-    """Add `_times` to the target, or replace it; without a temporary where BLAS can."""
-    if values.shape[2] == 1:
-        target[..., 0].addmm_(values[..., 0], matrix.T, beta=kept)
-    elif len(values) == 1:
-        target[0].addmm_(matrix, values[0], beta=kept)
-    elif target.is_contiguous():
-        target.baddbmm_(matrix.contiguous().expand(len(values), -1, -1), values, beta=kept)
-    else:
-        (target.add_ if kept else target.copy_)(_times(matrix, values))
-
-
 def contract(
     values: Tensor, axes: Sequence[Banded | Sparse], wanted: Iterable[Layers]
 ) -> dict[Layers, Tensor]:
     """Apply each choice of layers to the last axes of `values`, sharing partial products."""
-    images = _contract(on_device(values), axes, wanted)
-    return {layers: image.cpu() for layers, image in images.items()}
+    values, wanted, first = on_device(values), set(wanted), axes[0]
+    # Time goes first where that shrinks the array, though the result must then be transposed.
+    early = isinstance(first, Banded) and (
+        2 * len(first) <= first.stencils.size or isinstance(axes[-1], Sparse)
+    )
+    images = {}
+    for layer in {choice[0] for choice in wanted} if early else ():
+        rest = {choice[1:] for choice in wanted if choice[0] == layer}
+        found = _turned(first.apply(values, layer, -len(axes)), axes[1:], rest)
+        images |= {(layer, *choice): image for choice, image in found.items()}
+    images = images if early else _turned(values, axes, wanted)
+    return {layers: _turned_back(image, len(axes) - early) for layers, image in images.items()}
 
 
-def _contract(
-    values: Tensor, axes: Sequence[Banded | Sparse], wanted: Iterable[Layers]
+def _turned(
+    values: Tensor, axes: Sequence[Banded | Sparse], wanted: set[Layers]
 ) -> dict[Layers, Tensor]:
+    """Each product moves the last axis to the front, which makes it one plain matrix product."""
     if not axes:
         return {(): values}
-    wanted, images = set(wanted), {}
-    for layer in {choice[0] for choice in wanted}:
-        image = axes[0].apply(values, layer, -len(axes))
-        rest = _contract(image, axes[1:], {choice[1:] for choice in wanted if choice[0] == layer})
-        images |= {(layer, *choice): result for choice, result in rest.items()}
+    images = {}
+    for layer in {choice[-1] for choice in wanted}:
+        image = axes[-1].apply(values.movedim(-1, 0), layer, 0)
+        rest = _turned(image, axes[:-1], {choice[:-1] for choice in wanted if choice[-1] == layer})
+        images |= {(*choice, layer): result for choice, result in rest.items()}
     return images
+
+
+def _turned_back(image: Tensor, count: int) -> Tensor:
+    return image.permute(*range(count, image.ndim), *range(count)).contiguous().cpu()
 
 
 def spread(
     rows: Tensor, axes: Sequence[Banded | Sparse], weights: Mapping[Layers, float]
 ) -> Tensor:
     """The transpose of a weighted sum of `contract`s."""
-    return _spread(on_device(rows), axes, weights).cpu()
+    return _turned_back(_spread(on_device(rows), axes, weights), len(axes))
 
 
 def _spread(
     rows: Tensor, axes: Sequence[Banded | Sparse], weights: Mapping[Layers, float]
 ) -> Tensor:
     if len(axes) == 1:
-        return axes[0].mix_transposed(rows, {layer: w for (layer,), w in weights.items()}, -1)
+        own = {layer: weight for (layer,), weight in weights.items()}
+        return axes[0].mix_transposed(rows.movedim(-1, 0), own, 0)
     parts = {
         layer: _spread(rows, axes[1:], {c[1:]: w for c, w in weights.items() if c[0] == layer})
         for layer in sorted({choice[0] for choice in weights})
     }
-    return axes[0].apply_transposed(parts, -len(axes))
+    return axes[0].apply_transposed({k: part.movedim(-1, 0) for k, part in parts.items()}, 0)

@@ -179,6 +179,11 @@ def _kernel(bands: np.ndarray, axis: int, least: float) -> tuple[float, ...]:
     """The symmetric filter that colours white noise so; () if the power varies under `least`."""
     if bands.shape[axis] < _LEAST_LENGTH:
         return ()
+    lines = np.ascontiguousarray(np.moveaxis(bands, axis, 0))
+    lags = [np.vdot(lines[lag:], lines[: len(lines) - lag]) for lag in range(_POLES + 1)]
+    # The power strays from its mean by no more than twice the sum of the correlations.
+    if 2 * np.abs(lags[1:]).sum() < (least - 1) / (least + 1) * lags[0]:
+        return ()
     windows = np.lib.stride_tricks.sliding_window_view(bands, _POLES + 1, axis=axis)
     windows = windows.reshape(-1, _POLES + 1)
     windows = windows[np.isfinite(windows.sum(axis=1))]

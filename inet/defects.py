@@ -9,8 +9,8 @@ from scipy.sparse.csgraph import connected_components
 
 from ..dec import Measurement
 from .noise import sample_lines
+from .passes import by_lines
 
-_BLOCK_SAMPLES = 500_000
 _LEAST_LENGTH = 24
 _LEAST_FOR_NOISE = 64
 """In a shorter line, chance correlates noise as much as a signal."""
@@ -20,7 +20,8 @@ _NEGLIGIBLE, _ABRUPT, _ABRUPT_IF_THIN = 1e-6, 0.01, 0.3
 """Shares of the typical power, beside a silence. A thin one may just be a standing wave's node."""
 _MOST_CLIPPED = 0.4
 _LONG_SILENCE = 0.05
-_RUNS, _RUN = 16, 128
+_RUNS, _RUN, _GLANCED_SHARE = 20, 64, 6
+_MOST_DOUBTFUL = 0.1
 
 
 class Activity(NamedTuple):
@@ -46,24 +47,37 @@ class Activity(NamedTuple):
 
 def activity_of(lines: np.ndarray) -> Activity:
     """For (positions, lines), NaN where missing."""
-    parts, size = [], max(1, _BLOCK_SAMPLES // len(lines))
-    for start in range(0, lines.shape[1], size):
-        block = lines[:, start : start + size]
-        # A flat line must come out as exact zeros, which its mean would not give. Single precision
-        # would underflow on the square of a picometre's noise.
-        moves, count = np.subtract(block, block[0], dtype=float), len(block)
-        if np.isnan(totals := np.ones(count) @ moves).any():
-            known = ~np.isnan(block)
-            moves = np.where(known, np.subtract(block, np.fmax.reduce(block), dtype=float), 0)
-            count = known.sum(axis=0)
-            moves -= known * (moves.sum(axis=0) / count.clip(1))
-        else:
-            moves -= totals / count
-        sums = [np.einsum("ij,ij->j", moves[n:], moves[: len(moves) - n]) for n in range(3)]
-        counts = np.broadcast_to(count, len(totals))
-        shared = np.maximum(abs(sums[1]), abs(sums[2])) * len(block) / counts.clip(1)
-        parts.append((*np.array([sums[0], np.minimum(shared, sums[0])]) / counts.clip(1), counts))
-    return Activity(*map(np.concatenate, zip(*parts, strict=True)))
+    return Activity(*map(np.concatenate, zip(*by_lines(_activity, lines).values(), strict=True)))
+
+
+def _activity(lines: np.ndarray) -> Activity:
+    # A flat line must come out as exact zeros, which its mean would not give. Single precision
+    # would underflow on the square of a picometre's noise.
+    moves, count = np.subtract(lines, lines[0], dtype=float), len(lines)
+    if np.isnan(totals := np.ones(count) @ moves).any():
+        known = ~np.isnan(lines)
+        moves = np.where(known, np.subtract(lines, np.fmax.reduce(lines), dtype=float), 0)
+        count = known.sum(axis=0)
+        moves -= known * (moves.sum(axis=0) / count.clip(1))
+    else:
+        moves -= totals / count
+    sums = [np.einsum("ij,ij->j", moves[n:], moves[: len(moves) - n]) for n in range(3)]
+    counts = np.broadcast_to(count, len(totals))
+    shared = np.maximum(abs(sums[1]), abs(sums[2])) * len(lines) / counts.clip(1)
+    return Activity(sums[0] / counts.clip(1), np.minimum(shared, sums[0]) / counts.clip(1), counts)
+
+
+def all_alive(lines: np.ndarray) -> bool:
+    """Whether every line shows a signal, as judged quickly: a few runs of it mostly suffice."""
+    count = min(len(lines) // (_GLANCED_SHARE * _RUN), _RUNS)
+    if not count:
+        return False
+    starts = (len(lines) - _RUN) * (2 * np.arange(count) + 1) // (2 * count)
+    runs = [lines[start : start + _RUN] for start in starts]
+    doubtful = ~activity_of(np.concatenate(runs) if count > 1 else runs[0]).coherent
+    if doubtful.mean() > _MOST_DOUBTFUL:
+        return False
+    return not doubtful.any() or bool(activity_of(lines[:, doubtful]).coherent.all())
 
 
 def dead_points(values: np.ndarray, traces: Activity, data: Measurement) -> np.ndarray:
@@ -113,21 +127,17 @@ def silent_instants(values: np.ndarray, data: Measurement) -> np.ndarray:
     """Blank frames, and silence that starts or ends at once. No law leads out of it."""
     if not data.space:
         return _held(values) | _before_onset(values)
-    lines = values.reshape(len(values), -1)
-    # A frame is not silent if a few runs of its points show a signal.
-    if lines.shape[1] > 4 * _RUNS * _RUN:
-        starts = np.linspace(0, lines.shape[1] - _RUN, _RUNS).astype(int)
-        runs = lines.take((starts[:, None] + np.arange(_RUN)).ravel(), axis=1)
-        if activity_of(runs.T).coherent.all():
-            return np.zeros(len(values), bool)
-    frames = activity_of(lines.T)
+    if all_alive(lines := values.reshape(len(values), -1).T):
+        return np.zeros(len(values), bool)
+    frames = activity_of(lines)
     return _silent(frames, data.sites is None and prod(data.shape[1:]) >= _LEAST_FOR_NOISE)
 
 
 def clipped(values: np.ndarray) -> np.ndarray | None:
     """The samples that an instrument held at the end of its range."""
-    frames = values.reshape(len(values), -1)
-    lows, highs = np.fmin.reduce(frames, axis=1), np.fmax.reduce(frames, axis=1)
+    frames = values.reshape(len(values), -1).T
+    pieces = by_lines(lambda piece: (np.fmin.reduce(piece), np.fmax.reduce(piece)), frames)
+    lows, highs = map(np.concatenate, zip(*pieces.values(), strict=True))
     ends = np.fmin.reduce(lows), np.fmax.reduce(highs)
     held = (each == end for each, end in zip((lows, highs), ends, strict=True))
     if not any((each[1:] & each[:-1]).any() for each in held):

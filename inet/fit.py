@@ -22,7 +22,7 @@ from .regression import (
     solve,
     total_least_squares,
 )
-from .terms import Column, time_order
+from .terms import Column, order_in_time, time_order
 from .whitening import can_polish, polish
 
 Limit = Literal["noise", "discretisation", "model"]
@@ -88,7 +88,7 @@ class Fit:
     def lead(self) -> tuple[float, float]:
         """The power of the leading derivative, without other known terms, and its noise's power."""
         known, design = self.columns[0], self.design
-        order = max(map(time_order, known))
+        order = order_in_time(known)
         leading = {term: weight for term, weight in known.items() if time_order(term) == order}
         leading = leading if order else dict([next(iter(known.items()))])
         design = design if leading == known else Design.of(design.reading, [leading])
@@ -217,7 +217,7 @@ def fit_at(
 
 
 def _efficient(design: Design, start: np.ndarray) -> Estimate:
-    if not can_polish(design):
+    if not can_polish(design.reading, design.propagation.linear):
         return total_least_squares(design)
     try:
         estimate = polish(design, start)

@@ -19,7 +19,7 @@ from ..dec import Field, Measurement
 _ORDER = 6
 _DIFFERENCE = np.array([(-1) ** n * comb(_ORDER, n) for n in range(_ORDER + 1)], float)
 _DIFFERENCE /= np.linalg.norm(_DIFFERENCE)
-_LEAST_LENGTH = 24
+_LEAST_LENGTH, _LARGE = 24, 15_000
 _GLANCE, _MOST_FRAMES, _MOST_SAMPLES = 16, 200, 3_000_000
 _LEAST_SCATTER, _LEAST_STEP, _WIDEST_RATIO = 0.01, 0.15, 8.0
 _RIDGE, _NOISE_RIDGE = 0.003, 3.0
@@ -41,9 +41,13 @@ def without_gains(field: Field, data: Measurement, notes: list[str]) -> Field:
     known = np.broadcast_to(~holes[~blank].any(axis=0), data.shape[1:])
     blank = np.broadcast_to(blank, len(lines[0]))
     instants = np.flatnonzero(~blank[1:] & ~blank[:-1])
-    if len(instants) < _GLANCE or not _is_rough(glance := _pairs(field, instants, _GLANCE), known):
+    if len(instants) < _GLANCE:
         return field
-    if not _Frames(glance, known).is_promising():
+    glance = _pairs(field, instants, _GLANCE)
+    if (
+        not (box := _roughest(glance, known))
+        or not _Frames(glance[..., *box], known[box]).is_promising()
+    ):
         return field
     count = int(np.clip(_MOST_SAMPLES // known.size, _GLANCE, _MOST_FRAMES))
     frames = _Frames(_pairs(field, instants, count), known)
@@ -68,8 +72,11 @@ def _pairs(field: Field, instants: np.ndarray, most: int) -> np.ndarray:
     return (flat - trends @ (trends.T @ flat)).reshape(pairs.shape)
 
 
-def _is_rough(pairs: np.ndarray, known: np.ndarray) -> bool:
-    """Whether high differences last from frame to frame, all over the scan or along some edge."""
+def _roughest(pairs: np.ndarray, known: np.ndarray) -> tuple[slice, ...]:
+    """The roughest part of a scan, if high differences last from frame to frame; else ().
+
+    They may do so all over the scan, or along some edge.
+    """
     power = np.vdot(pairs, pairs) / pairs.size
     for axis in range(known.ndim):
         rows = sliding_window_view(pairs, _ORDER + 1, axis + 2)
@@ -79,14 +86,22 @@ def _is_rough(pairs: np.ndarray, known: np.ndarray) -> bool:
         whole = np.asarray(sliding_window_view(known, _ORDER + 1, axis).all(axis=-1))
         whole = whole[(slice(None),) * axis + (np.s_[::2],)]
         lasting, own = (whole * np.einsum("t...,t...", first, x) for x in (second, first))
-        if lasting.sum() > max(
-            5 * np.linalg.norm(own) / len(first) ** 0.5, _LEAST_SCATTER**2 * power * first.size
-        ):
-            return True
+        chance, least = 5 * np.linalg.norm(own) / len(first) ** 0.5, _LEAST_SCATTER**2 * power
+        everywhere = lasting.sum() > max(chance, least * first.size)
         lasting, own = (ndimage.uniform_filter(x, 3) / len(first) for x in (lasting, own))
-        if (lasting > np.maximum(0.6 * own, _LEAST_SCATTER**2 * power)).any():
-            return True
-    return False
+        if everywhere or (lasting > np.maximum(0.6 * own, least)).any():
+            return _half_with_most(lasting.repeat(2, axis), known.shape)
+    return ()
+
+
+def _half_with_most(amounts: np.ndarray, shape: tuple[int, ...]) -> tuple[slice, ...]:
+    """Half of each long axis of a large scan. A test of the whole would be ruled by it anyway."""
+    large = np.prod(shape) > _LARGE
+    sides = [max(n // 2, min(n, 3 * _LEAST_LENGTH)) if large else n for n in shape]
+    means = ndimage.uniform_filter(amounts, sides, mode="constant")
+    middle = np.unravel_index(np.argmax(means), amounts.shape)
+    starts = np.clip(middle - np.array(sides) // 2, 0, np.subtract(shape, sides))
+    return tuple(map(slice, starts, starts + sides))
 
 
 def _along(shape: tuple[int, ...], weights: np.ndarray) -> list[sparse.csr_array]:
@@ -117,7 +132,7 @@ class _Frames:
         self._first, self._second = np.ascontiguousarray(flat.transpose(0, 2, 1))
         self._rows = _within(_along(known.shape, _DIFFERENCE), known)
         self.roughness = sparse.csr_array(self._rows.T @ self._rows)
-        smooth = self._smoothed(self._first)
+        self._smooth = smooth = self._smoothed(self._first)
         bands = self.roughness.todia()
         for band, offset in zip(bands.data, bands.offsets, strict=True):
             low, high = max(offset, 0), min(len(band), known.size + min(offset, 0))
@@ -138,7 +153,7 @@ class _Frames:
 
         One shape alone could be of any roughness.
         """
-        smooth = self._smoothed(self._first)
+        smooth = self._smooth
         powers = np.linalg.eigvalsh(smooth.T @ smooth)
         lasting = np.vdot(smooth, self._second) / np.vdot(self._first, self._first)
         if not self._rows.nnz or lasting < 0.4 or powers[-1] > 0.9 * powers.sum():

@@ -102,7 +102,7 @@ class IntegralReading:
         return block.view(rows.shape)
 
     def rows(self, terms: Sequence[Term]) -> Tensor:
-        """One flat row of values for each term."""
+        """One flat row of values for each term. They are shared, and must not be written to."""
         missing = [term for term in dict.fromkeys(terms) if term not in self._rows]
         if missing:
             rows = torch.empty(
@@ -111,6 +111,8 @@ class IntegralReading:
             for instants, block in self.blocks(missing):
                 rows[:, instants] = block.view(len(missing), -1, rows.shape[2])
             self._rows |= zip(missing, rows.flatten(1), strict=True)
+            if len(missing) == len(terms):
+                return rows.flatten(1)
         return torch.stack([self._rows[term] for term in terms])
 
     def blocks(self, terms: Sequence[Term]) -> Iterator[tuple[slice, Tensor]]:

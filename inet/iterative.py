@@ -14,6 +14,7 @@ from scipy import linalg
 from torch import Tensor
 
 from .banded import multiply
+from .integral import IntegralReading
 from .propagation import Propagation
 
 _MOST_WORK = 4e7
@@ -23,11 +24,11 @@ _TOLERANCE = 1e-3
 _MOST_ITERATIONS = 120
 
 
-def can_iterate(propagation: Propagation) -> bool:
-    reading = propagation.reading
+def can_iterate(reading: IntegralReading) -> bool:
+    """Whether the rows are few enough. The law must be linear too."""
     work = reading.size * sum(reading.shape)
     dense = max(len(rows) * max(rows.size, 25 * len(rows)) for rows in reading.factors)
-    return propagation.linear and reading.plain and work <= _MOST_WORK and dense <= _MOST_DENSE
+    return reading.plain and work <= _MOST_WORK and dense <= _MOST_DENSE
 
 
 def iterative_solver(law: Propagation) -> Callable[[Tensor], Tensor]:

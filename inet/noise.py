@@ -1,6 +1,6 @@
 """The level of the noise in a field, from differences so high that no resolved signal survives."""
 
-from math import comb
+from math import comb, prod
 from typing import NamedTuple
 
 import numpy as np
@@ -44,11 +44,15 @@ class Noise(NamedTuple):
 def sample_lines(values: np.ndarray, axis: int, samples: int) -> np.ndarray:
     """About `samples` values, as whole lines along one axis: (positions, lines)."""
     lines = np.moveaxis(values, axis, 0)
-    total, count = lines[0].size, max(1, samples // len(lines))
-    if count >= total:
+    if lines.size <= max(samples, len(lines)):
         return lines.reshape(len(lines), -1).astype(float)
-    chosen = np.sort(np.random.default_rng(0).choice(total, count, replace=False))
-    return lines[:, *np.unravel_index(chosen, lines.shape[1:])].astype(float)
+    return lines[:, *some_places(lines.shape[1:], samples // len(lines))].astype(float, copy=False)
+
+
+def some_places(shape: tuple[int, ...], count: int) -> tuple[np.ndarray, ...]:
+    """The indices of so many distinct places in an array, but at least one: always the same."""
+    chosen = np.random.default_rng(0).choice(prod(shape), np.clip(count, 1, prod(shape)), False)
+    return np.unravel_index(np.sort(chosen), shape)
 
 
 def measured_lines(

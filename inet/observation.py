@@ -1,5 +1,6 @@
 """A measurement with its noise: functions of noisy values, evaluated without bias."""
 
+from collections.abc import Sequence
 from functools import reduce
 from math import comb
 
@@ -114,7 +115,7 @@ class Observation:
         jet, _, _, scale, shift = factor
         if not isinstance(jet, Jet):
             return evaluate([((factor,), 1.0)], lambda inner: self.nested(inner, points))
-        variance = torch.zeros((), dtype=torch.float64), torch.ones((), dtype=torch.float64)
+        variances = [torch.zeros((), dtype=torch.float64)]
         if jet.coordinate:
             index = min(("t" + self.space).index(jet.name), len(self.data.axes) - 1)
             axis = self.data.axes[index]
@@ -131,12 +132,14 @@ class Observation:
             )
             shift += 0 if jet.along else scale * field.profile.centre
             if not is_affine((factor,)):
-                first, *others = (self._broadcast(g, i, points) for i, g in enumerate(gains))
-                level = (scale * field.profile.noise.level) ** 2
-                variance = level * first, reduce(torch.mul, others, variance[1])
+                level = torch.tensor((scale * field.profile.noise.level) ** 2, dtype=torch.float64)
+                variances = [level] + [
+                    self._broadcast(gain, index, points) if gain.min() < gain.max() else gain[0]
+                    for index, gain in enumerate(gains)
+                ]
         if (scale, shift) != (1, 0):
             value = torch.add(torch.tensor(shift, dtype=torch.float64), value, alpha=scale)
-        return value if is_affine((factor,)) else _unbiased(factor, value, variance)
+        return value if is_affine((factor,)) else _unbiased(factor, value, variances)
 
     def _broadcast(self, values: Tensor, index: int, points: Points) -> Tensor:
         if points is not None:
@@ -144,17 +147,21 @@ class Observation:
         return values.view([-1 if i == index else 1 for i in range(len(self.data.axes))])
 
 
-def _unbiased(factor: Factor, value: Tensor, parts: tuple[Tensor, Tensor]) -> Tensor:
+def _unbiased(factor: Factor, value: Tensor, variances: Sequence[Tensor]) -> Tensor:
     """The function whose mean under Gaussian noise is the factor of the clean value.
 
     Only powers, sines, cosines and exponentials have one; the rest are evaluated as they are.
-    The variance is the product of two `parts`, which are much smaller arrays than it is.
+    The noise's variance is the product of the `variances`, which are far smaller arrays.
     """
+
+    def variance_times(number: float) -> Tensor:
+        return reduce(torch.mul, variances[1:], number * variances[0])
+
     if factor.polynomial and factor.power <= 3:
-        even = (value * value).addcmul_(*parts, value=-comb(int(factor.power), 2))
+        even = torch.addcmul(variance_times(-comb(int(factor.power), 2)), value, value)
         return even if factor.power == 2 else even.mul_(value)
-    variance = torch.mul(*parts)
     if factor.polynomial:
+        variance = variance_times(1)
         lower, hermite = value, (value * value).sub_(variance)
         for n in range(2, int(factor.power)):
             lower, hermite = hermite, (value * hermite).addcmul_(variance, lower, value=-n)
@@ -164,4 +171,4 @@ def _unbiased(factor: Factor, value: Tensor, parts: tuple[Tensor, Tensor]) -> Te
         return image**factor.power
     exponent = {"sin": 0.5, "cos": 0.5, "exp": -0.5}.get(factor.kind)
     # Beyond this variance the correction would only amplify noise.
-    return image.mul_((exponent * variance).clamp_(max=3).exp_()) if exponent else image
+    return image.mul_(variance_times(exponent).clamp_(max=3).exp_()) if exponent else image

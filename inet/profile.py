@@ -41,19 +41,18 @@ def recalibrated(profile: Profile, field: Field, data: Measurement) -> Profile:
 
 def profile_of(field: Field, data: Measurement, noise: Noise | None = None) -> Profile:
     values = field.values
-    spread = float(sample_lines(values, 0, 50_000).std())
+    lines = sample_lines(values, 0, 50_000)
+    spread = float(lines.std())
     noise = noise or _noise_of(field, data, spread)
     # Offsets would look like the shortest of waves.
     moving = detrended(values, noise.trend)
     spread = float(sample_lines(moving, 0, 50_000).std()) if noise.trend else spread
     bands = [signal_band(moving, data, index, noise) for index in range(len(data.lines))]
-    first = (
-        0
-        if data.unmeasured is None
-        else int(data.unmeasured.reshape(len(data.unmeasured), -1).all(axis=1).argmin())
-    )
-    bands += [mesh_band(values[first:], data.sites, bands[0], noise)] if data.sites else []
-    return Profile(float(values.mean(dtype=float)), spread, noise, bands)
+    if data.sites:
+        holes = data.unmeasured
+        first = 0 if holes is None else int(holes.all(axis=1).argmin())
+        bands.append(mesh_band(values[first:], data.sites, bands[0], noise))
+    return Profile(float(lines.mean()), spread, noise, bands)
 
 
 def _noise_of(field: Field, data: Measurement, spread: float) -> Noise:

@@ -18,7 +18,7 @@ from .sparse import Sparse, SparseProducts
 from .terms import Term, differentiate, joined
 
 _BATCH_ROWS = 120_000
-_TRACE_PRODUCTS = 2_000_000
+_TRACE_PRODUCTS, _ENOUGH_POINTS = 2_000_000, 30_000
 _MOST_KEPT = 25_000_000
 """Gradients with up to so many entries are kept, which saves a second pass over the samples."""
 
@@ -213,7 +213,11 @@ class Propagation:
         """
         gains = list(dict.fromkeys(self.taps[i].gain for i in indices))
         shape, layers = self.observation.data.shape, np.array([self.layers[i] for i in indices])
-        budget = _TRACE_PRODUCTS / len(gains) ** 2 if any(gains) else 1
+        # The weaker the noise, the less an error in its Gram matrix matters.
+        profile = self.observation.profiles[self.taps[indices[0]].field]
+        strength = min(profile.noise.level / (profile.spread + 1e-300), 0.25)
+        most = max(prod(shape) * strength, _ENOUGH_POINTS)
+        budget = min(_TRACE_PRODUCTS / len(gains) ** 2, most) if any(gains) else 1
         step = (
             int(np.ceil((prod(shape) / budget) ** (1 / len(shape)))) if budget > 1 else max(shape)
         )

@@ -136,7 +136,7 @@ def _on_all(problem: Problem, first: Fit) -> Fit:
 def _sharpened(problem: Problem, first: Fit) -> Fit:
     """The fit of least variance. Whitening undoes any excess width, except at the data's edges."""
     design, columns = first.design, first.columns
-    linear, axes = can_iterate(design.propagation), len(problem.data.axes)
+    linear, axes = design.propagation.linear and can_iterate(design.reading), len(problem.data.axes)
     everywhere = _NARROWER if linear and len(problem.data.lines) > 1 else ()
     in_time = [(factor, *[1.0] * (axes - 1)) for factor in _NARROWER_IN_TIME]
     in_time = in_time if first.estimate.whitened and axes > 1 else []
@@ -149,7 +149,7 @@ def _sharpened(problem: Problem, first: Fit) -> Fit:
     reading = problem.reading(design.reading.scale, problem.whole, _ALL_ROWS)
     if first.estimate.whitened and reading is design.reading:
         return first
-    if not problem.data.sites and not can_polish(Design.of(reading, columns)):
+    if not problem.data.sites and not can_polish(reading, design.propagation.linear):
         reading = problem.reading(_most_precise(problem, columns), problem.whole, _ALL_ROWS)
     return fit_at(reading, columns, first.coefficients)
 

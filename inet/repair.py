@@ -10,7 +10,7 @@ from scipy import ndimage
 from ..dec import Field, InputError, Measurement
 from .colour import detrended
 from .coverage import compact, coverage
-from .defects import activity_of, clipped, dead_points, noisy_points, silent_instants
+from .defects import activity_of, all_alive, clipped, dead_points, noisy_points, silent_instants
 from .filling import Penalty, extended, fill, fill_points, penalties_for
 from .gains import without_gains
 from .noise import estimate_noise
@@ -28,7 +28,8 @@ def repaired(data: Measurement) -> Measurement:
     """The measurement with finite values, with what is `unmeasured`, and with notes on both."""
     if data.unmeasured is not None:
         return data
-    notes, data = list(data.notes), replace(data, fields=tuple(map(_with_nan, data.fields)))
+    notes, given = list(data.notes), data.fields
+    data = replace(data, fields=tuple(map(_with_nan, given)))
     calm = _without_spikes(data, spikes := [])
     # Spikes hide silence, and the edge of a silence can look like spikes.
     for silence in (silences := _silences(calm, data, notes)):
@@ -36,7 +37,10 @@ def repaired(data: Measurement) -> Measurement:
     data = _without_spikes(data, notes) if silences else calm
     notes += [] if silences else spikes
     data = replace(data, fields=tuple(_unclipped(field, notes) for field in data.fields))
-    if any(np.isnan(field.values.max()) for field in data.fields):
+    changed = (
+        f.values for f, old in zip(data.fields, given, strict=True) if f.values is not old.values
+    )
+    if any(np.isnan(values.max()) for values in changed):
         data = _filled(_without_dead_sites(data, notes) if data.sites else data, notes)
     fields = tuple(without_gains(field, data, notes) for field in data.fields)
     return replace(data, fields=fields, notes=tuple(notes))
@@ -82,7 +86,7 @@ def _silences(data: Measurement, spiky: Measurement, notes: list[str]) -> list[n
         notes.append(f"ignored {_counted(instants.sum(), 'silent instant')} of {len(instants)}")
         found.append(instants.reshape(-1, *[1] * (len(data.axes) - 1)))
         fields = [values[~instants] for values in fields]
-    if data.space:
+    if data.space and not all(all_alive(values.reshape(len(values), -1)) for values in fields):
         traces = [(values, activity_of(values.reshape(len(values), -1))) for values in fields]
         dead = reduce(np.logical_and, (dead_points(*each, data) for each in traces))
         # Of a noisy point's samples, the search for spikes leaves the calm ones.

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..dec import Axis, Measurement
 from ..dec.sites import Sites
-from .noise import sample_lines
+from .noise import some_places
 
 SAMPLE_SIZE = 1_500_000
 _INSTANTS = 1000
@@ -67,8 +67,10 @@ def _activity(data: Measurement, index: int, kept: Sequence[np.ndarray]) -> np.n
     Only the positions that are `kept` on the other axes count.
     """
     activity = np.zeros(data.shape[index])
-    samples, grids = max(200_000, 8 * len(activity)), np.broadcast_arrays(*np.ix_(*kept))
-    where = tuple(sample_lines(grid, index, samples).astype(int) for grid in grids)
+    others, count = [*kept[:index], *kept[index + 1 :]], max(200_000 // len(activity), 8)
+    places = some_places(tuple(map(len, others)), count) if others else ()
+    across = [own[place] for own, place in zip(others, places, strict=True)]
+    where = *across[:index], kept[index][:, None], *across[index:]
     for field in data.fields:
         lines = field.values[where].astype(float)
         squares = np.gradient(lines, axis=int(isinstance(data.axes[index], Sites))) ** 2

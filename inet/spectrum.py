@@ -105,7 +105,9 @@ def _sine_spectrum(axis: Axis, lines: np.ndarray, stretch: slice) -> tuple[np.nd
 
     A sine series about the chord leaks little without a taper, which would hide a quick decay.
     """
-    lines, points = lines[stretch], axis.points[stretch]
+    # The last few samples go, since a transform of prime length is ten times as slow.
+    length = fft.prev_fast_len(stretch.stop - stretch.start - 1) + 1
+    lines, points = lines[stretch][:length], axis.points[stretch][:length]
     ramp = np.linspace(0, 1, len(lines))[:, None]
     if not axis.even:
         even = np.linspace(points[0], points[-1], len(points))

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..dec import Axis, Measurement
 from .noise import sample_lines
+from .passes import by_lines
 
 _REACH, _MEDIAN_REACH = 5, 3
 _LEAST_TRUSTED = 6
@@ -13,7 +14,9 @@ _LEAST_SHARE = 0.02
 _ISOLATION = 5.0
 _COMPARABLE = 0.3
 _START, _RARE = 3, 0.1
-_BLOCK_SAMPLES = 250_000
+_SHARP = 0.6
+"""A spike's surprise is as surprising again; that of a wave of six samples, half as much."""
+_NONE = np.zeros(0, int), np.zeros(0, int), np.zeros(0), np.zeros(0, bool)
 
 
 def spikes_in(values: np.ndarray, data: Measurement) -> np.ndarray:
@@ -28,10 +31,9 @@ def spikes_in(values: np.ndarray, data: Measurement) -> np.ndarray:
     typical = float(np.quantile(errors[errors > 0], 0.8)) / 1.28
     span = float(np.ptp(np.quantile(trial[np.isfinite(trial)], [0.02, 0.98])))
     threshold = max(_DEVIATIONS * typical, _LEAST_SHARE * span)
-    lines, found = values.reshape(len(values), -1), []
-    for start in range(0, lines.shape[1], count := max(1, _BLOCK_SAMPLES // len(lines))):
-        instant, line, *rest = _in_block(lines[:, start : start + count], time, threshold, typical)
-        found.append((instant, start + line, *rest))
+    lines = values.reshape(len(values), -1)
+    pieces = by_lines(lambda block: _in_block(block, time, threshold, typical), lines)
+    found = [(instant, start + line, *rest) for start, (instant, line, *rest) in pieces.items()]
     instant, line, course, outermost = map(np.concatenate, zip(*found, strict=True))
     if lines.shape[1] > 1 and len(line):
         # A solver's first frames may be rough in many places.
@@ -79,11 +81,17 @@ def _in_block(
     block: np.ndarray, time: Axis, threshold: float, typical: float
 ) -> tuple[np.ndarray, ...]:
     """Instants, lines, the values that the course implies, and which spikes lie at an end."""
+    if time.even and np.abs(bends := np.diff(block, 2, axis=0), out=bends).max() <= 2 * threshold:
+        return _NONE
     lines, instants, _ = _packed(block := np.ascontiguousarray(block), time)
     errors = _surprise(lines, instants, time)
-    suspect = np.abs(errors, out=errors) > threshold
-    if not suspect.any():
-        return np.zeros(0, int), np.zeros(0, int), np.zeros(0), np.zeros(0, bool)
+    large = np.flatnonzero(abs(errors) > threshold)
+    before, own, after = (errors.take(large + n * lines.shape[1]) for n in (-1, 0, 1))
+    smooth = abs(own - (before + after) / 2) < _SHARP * abs(own)
+    if smooth.all():
+        return _NONE
+    suspect = np.zeros(lines.shape, bool)
+    suspect.flat[large[~smooth]] = True
     suspect[1:] |= suspect[:-1]
     suspect[:-1] |= suspect[1:]
     known = np.full(lines.shape[1], len(lines)) if lines is block else np.isfinite(lines).sum(0)

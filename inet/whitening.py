@@ -12,6 +12,7 @@ from torch import Tensor
 
 from .design import Design
 from .factorised import can_factorise, factorised_solver
+from .integral import IntegralReading
 from .iterative import can_iterate, iterative_solver
 from .regression import Estimate, Moments, inverse
 
@@ -20,9 +21,9 @@ _SETTLED = 6.0
 """The χ² of a step that is small enough for Newton's method to finish."""
 
 
-def can_polish(design: Design) -> bool:
+def can_polish(reading: IntegralReading, linear: bool) -> bool:
     """Whether S⁻¹ is affordable: on few axes, or for a linear law."""
-    return can_factorise(design.reading) or can_iterate(design.propagation)
+    return can_factorise(reading) or (linear and can_iterate(reading))
 
 
 class Projection(NamedTuple):

@@ -8,7 +8,7 @@ from ..inet.conditions import Condition
 from ..inet.fit import Fit, fit_at
 from ..inet.functions import Factor
 from ..inet.solution import balances_of, leading_field
-from ..inet.terms import time_order
+from ..inet.terms import order_in_time, time_order
 from .laws import Law
 from .verdicts import Verdict
 
@@ -40,14 +40,19 @@ def objections(law: Law, conditions: Sequence[Condition]) -> Iterator[tuple[Verd
         yield "law", f"the data cannot tell {', '.join(unclear)} from zero"
     for change in filter(None, map(_wrong_number, solution.fits)):
         yield "approximate", f"the terms with given numbers fit better if changed by {change:+.1%}"
-    for text, holds, misfit, _ in conditions:
-        outcome = "holds within the noise" if holds else f"is off by {misfit:.0%} of its spread"
-        yield "law" if holds else "approximate", f"the condition {text} {outcome}"
+    for each in conditions:
+        if each.holds:
+            yield "law", f"the condition {each.text} holds within the noise"
+        else:
+            yield (
+                "approximate",
+                f"the condition {each.text} is off by {each.misfit:.0%} of its spread",
+            )
 
 
 def _wrong_number(fit: Fit) -> float | None:
     """A free factor on the given terms shows an error that noise hides in the residual's size."""
-    order = max(map(time_order, fit.columns[0]))
+    order = order_in_time(fit.columns[0])
     given = {term: weight for term, weight in fit.columns[0].items() if time_order(term) < order}
     if given and fit.limit == "noise":
         with suppress(InputError):
