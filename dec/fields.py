@@ -53,6 +53,11 @@ class Axis:
         """The index ranges between breaks."""
         return list(pairwise((0, *self.breaks, len(self))))
 
+    @property
+    def longest(self) -> slice:
+        """The longest stretch."""
+        return slice(*max(self.stretches, key=lambda ends: ends[1] - ends[0]))
+
     @cached_property
     def reach(self) -> int:
         """The length, in samples, of the stretch in which a typical sample lies."""

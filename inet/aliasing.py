@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..dec import Axis
 from ..dec.sites import Sites
 from .centring import highest_centred
 from .design import MODEL_FLOOR, Design
@@ -51,12 +52,16 @@ def too_coarse(observation: Observation, name: str) -> str:
             cosine = np.sum(lines[1:] * lines[:-1]) / (np.sum(lines**2) + 1e-300)
             k = max(k, np.arccos(cosine) * (cosine < -0.55))
         if k > highest:
-            where = "on the mesh" if isinstance(axis, Sites) else f"along {axis.name}"
             return (
-                f"the sampling {where} is too coarse for the waves in {name}: they have about "
+                f"the sampling {where(axis)} is too coarse for the waves in {name}: they have about "
                 f"{2 * np.pi / k:.1f} samples each, or are aliased{_ADVICE}"
             )
     return ""
+
+
+def where(axis: Axis | Sites) -> str:
+    """An axis, in the words of a note."""
+    return "on the mesh" if isinstance(axis, Sites) else f"along {axis.name}"
 
 
 def _fields(columns: Sequence[Column]) -> list[str]:

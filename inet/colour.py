@@ -93,12 +93,12 @@ def through(rows: Stencils, kernel: tuple[float, ...]) -> Stencils:
 
 def _box(values: np.ndarray, data: Measurement) -> np.ndarray:
     """The middle of the data, NaN where it is unmeasured."""
-    ranges = [max(axis.stretches, key=lambda ends: ends[1] - ends[0]) for axis in data.lines]
-    counts = [stop - start for start, stop in ranges]
+    ranges = [axis.longest for axis in data.lines]
+    counts = [part.stop - part.start for part in ranges]
     while prod(counts) > _SAMPLES and max(counts) > 2 * _LEAST_LENGTH:
         longest = int(np.argmax([counts[0] / 4 * (counts[0] > 2 * _LEAST_LENGTH), *counts[1:]]))
         counts[longest] = int(counts[longest] / 1.1)
-    ends = [((a + b - n) // 2, n) for (a, b), n in zip(ranges, counts, strict=True)]
+    ends = [((part.start + part.stop - n) // 2, n) for part, n in zip(ranges, counts, strict=True)]
     where = tuple(slice(start, start + n) for start, n in ends)
     box = values[where] - float(values[where].mean(dtype=float))
     if data.unmeasured is None:

@@ -6,8 +6,9 @@ import numpy as np
 
 from ..dec import Axis, Measurement, Stencils
 from ..dec.patches import PatchRows
+from ..dec.sites import Sites
 
-_ENOUGH = 0.15
+ENOUGH_COVERAGE = 0.15
 _NARROWEST = 14
 """The samples that the usual polynomial needs."""
 
@@ -49,7 +50,7 @@ def kept_rows(unmeasured: np.ndarray, factors: Sequence[Stencils | PatchRows]) -
     return ~touched
 
 
-def roomy_axes(data: Measurement) -> list[Axis]:
+def roomy_axes(data: Measurement) -> list[Axis | Sites]:
     """The axes, cut to the lengths that neighbourhoods must be sized for to fit between holes."""
     axes, unmeasured = list(data.lines), data.unmeasured
     while unmeasured is not None:
@@ -57,12 +58,12 @@ def roomy_axes(data: Measurement) -> list[Axis]:
         share = coverage(unmeasured, widest)
         least = _NARROWEST if share else _NARROWEST // 2
         shrinking = [i for i, a in enumerate(axes) if unmeasured.shape[i] > 1 and a.reach > least]
-        if not shrinking or share >= _ENOUGH:
+        if not shrinking or share >= ENOUGH_COVERAGE:
             break
         index = max(shrinking, key=lambda i: axes[i].reach)
-        start = max(axes[index].stretches, key=lambda ends: ends[1] - ends[0])[0]
+        start = axes[index].longest.start
         axes[index] = axes[index].take(start + np.arange(max(int(0.8 * axes[index].reach), least)))
-    return axes
+    return [*axes, *data.axes[len(axes) :]]
 
 
 def largest_block(holes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -13,7 +13,8 @@ from torch import Tensor
 from ..dec import Stencils
 from .banded import Banded, contract
 from .integral import IntegralReading
-from .propagation import Overlaps, Propagation, Tap, half_bandwidth
+from .overlaps import Overlaps, half_bandwidth
+from .propagation import Propagation, Tap
 
 _MAX_FLOPS = 5e8
 _MAX_ENTRIES = 8e6
@@ -25,11 +26,8 @@ class _Band:
     """The layout of S, with the longest axis slowest, and its blocks for pairs of taps."""
 
     def __init__(self, reading: IntegralReading) -> None:
-        self.stencils, self.observation, self.shape = (
-            reading.stencils,
-            reading.observation,
-            reading.shape,
-        )
+        self.stencils, self.shape = reading.stencils, reading.shape
+        self.observation = reading.observation
         self.halves = [half_bandwidth(stencils) for stencils in self.stencils]
         self.order = sorted(range(len(self.shape)), key=lambda axis: -self.shape[axis])
         self.steps = [

@@ -163,9 +163,8 @@ def regraded_residual(
     reading = design.reading
     regrading = regrading or [-2] * len(reading.scale)
     other = IntegralReading(reading.observation, reading.scale, reading.strides, regrading)
-    return Design.of(other, columns, condition=False).residual(design.basis @ c) - design.residual(
-        c
-    )
+    regraded = Design.of(other, columns, condition=False)
+    return regraded.residual(design.basis @ c) - design.residual(c)
 
 
 def rough_fit(reading: IntegralReading, columns: Sequence[Column]) -> Fit:

@@ -53,7 +53,7 @@ class Problem:
         self._unresolved = max(
             unresolved_steps(f.values, data, profiles[f.name].noise) for f in data.fields
         )
-        self._room = [*roomy_axes(data), *data.axes[len(data.lines) :]]
+        self._room = roomy_axes(data)
         self.orders = [
             min(n, max(axis.reach - 1, 2) // 2 * 2)
             for n, axis in zip(orders, data.axes, strict=True)
@@ -143,19 +143,17 @@ class Problem:
         """The same problem without the first steps, if they are too fast to be resolved."""
         if not self.starts_abruptly or self.choices.scheme or self.choices.degree is not None:
             return self
-        other, data = copy(self), without_first(self.data, self._unresolved)
-        other.data, other.whole, other._samples = data, Observation(data), {}
-        other._room = [*roomy_axes(data), *data.axes[len(data.lines) :]]
+        data = without_first(self.data, self._unresolved)
+        other = self._observing(Observation(data))
+        other.data, other._room = data, roomy_axes(data)
         return other
 
     def for_steps(self) -> "Problem":
         """The same problem with the scale that suits the field once a rough first frame is past."""
         if not self.starts_abruptly:
             return self
-        other, later = copy(self), without_first(self.data, 1)
-        profiles = {f.name: profile_of(f, later) for f in later.fields}
-        other.whole, other._samples = Observation(self.data, profiles), {}
-        return other
+        later = Observation(without_first(self.data, 1))
+        return self._observing(Observation(self.data, later.profiles))
 
     def without_common_drift(self) -> "Problem":
         """The same problem, blind to whatever all points do together."""
@@ -169,9 +167,12 @@ class Problem:
         return other
 
     def _with_noise(self, changed: Callable[[Noise], Noise]) -> "Problem":
-        other = copy(self)
         profiles = {n: p._replace(noise=changed(p.noise)) for n, p in self.whole.profiles.items()}
-        other.whole, other._samples = Observation(self.data, profiles), {}
+        return self._observing(Observation(self.data, profiles))
+
+    def _observing(self, whole: Observation) -> "Problem":
+        other = copy(self)
+        other.whole, other._samples = whole, {}
         return other
 
     def with_choices(self, choices: Choices) -> "Problem":
@@ -189,9 +190,8 @@ class Problem:
             most = _PATCHES[patch.dimension] * (1 if len(sites) < _LARGE_MESH else 4)
             strides[-1] = max(strides[-1], (len(sites) / most) ** (1 / patch.dimension))
         while _count(scale, observation.data, strides) > most_rows:
-            strides[
-                int(np.argmax([s.spread / n for s, n in zip(scale, strides, strict=True)]))
-            ] += 1
+            overlaps = [s.spread / n for s, n in zip(scale, strides, strict=True)]
+            strides[int(np.argmax(overlaps))] += 1
         key = scale, observation, *strides
         if key not in self._readings:
             self._readings[key] = IntegralReading(observation, scale, strides)

@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 
 from ..dec import Stencils
-from .banded import Banded, Layers, contract, spread
+from .banded import Banded, Layers, contract, multiply, spread
 from .functions import Monomial, arguments, collect, partial
 from .integral import IntegralReading
+from .overlaps import row_products
 from .sparse import Sparse, SparseProducts
 from .terms import Term, differentiate, joined
 
@@ -51,46 +52,6 @@ def _moved_out(tap: Tap, inner: str, weight: float) -> list[tuple[Tap, float]]:
     for gain, factor in differentiate({tap.gain: 1.0}, inner[0]).items():
         parts += _moved_out(tap._replace(gain=gain), inner[1:], -weight * factor)
     return parts
-
-
-class Overlaps:
-    """Products of each row of one layer with the nearby rows of another.
-
-    On an even axis few differ. `kinds[row, offset]` says which of the distinct ones each is.
-    """
-
-    def __init__(self, stencils: Stencils) -> None:
-        rows, width, half = len(stencils), stencils.width, half_bandwidth(stencils)
-        others = np.arange(rows)[:, None] + np.arange(-half, half + 1)
-        inside = (others >= 0) & (others < rows)
-        others = others.clip(0, rows - 1)
-        shifts = np.where(inside, stencils.starts[:, None] - stencils.starts[others], width)
-        self._patterns, count = stencils.patterns, stencils.patterns.shape[1]
-        triples = (
-            stencils.kinds[:, None] % count,
-            stencils.kinds[others] % count,
-            width + shifts.clip(-width, width),
-        )
-        sizes = count, count, 2 * width + 1
-        distinct, self.kinds = np.unique(np.ravel_multi_index(triples, sizes), return_inverse=True)
-        self._own, self._other, self._shifts = np.unravel_index(distinct, sizes)
-
-    def products(self, first: int, second: int) -> np.ndarray:
-        """The distinct ones, sample by sample: (kind, width)."""
-        width = self._patterns.shape[-1]
-        padded = np.pad(self._patterns[second], [(0, 0), (width, width)])
-        windows = np.lib.stride_tricks.sliding_window_view(padded, width, axis=1)
-        return self._patterns[first, self._own] * windows[self._other, self._shifts]
-
-    def sums(self, first: int, second: int) -> np.ndarray:
-        """The entries of A @ B.T, by row and offset."""
-        return self.products(first, second).sum(axis=-1)[self.kinds]
-
-
-def half_bandwidth(stencils: Stencils) -> int:
-    """The largest distance between two rows that share a sample."""
-    ends = np.searchsorted(stencils.starts, stencils.starts + stencils.width)
-    return int((ends - np.arange(len(ends))).max()) - 1
 
 
 class Propagation:
@@ -182,7 +143,7 @@ class Propagation:
         kinds = [sorted({pair[i] for pair in pairs}) for i in range(len(self.reading.axes))]
         factors = zip(self.reading.noise_factors, kinds, strict=True)
         axes: list[Banded | Sparse] = [
-            _row_products(rows, kind) for rows, kind in factors if isinstance(rows, Stencils)
+            row_products(rows, kind) for rows, kind in factors if isinstance(rows, Stencils)
         ]
         axes += [
             SparseProducts(rows, kinds[-1])
@@ -235,7 +196,7 @@ class Propagation:
         pairs, kind = _unordered_pairs(np.array([gains.index(self.taps[i].gain) for i in indices]))
         sums = sampled[pairs[:, 0]].mul_(sampled[pairs[:, 1]])
         for energy in reversed(energies):
-            sums = (sums @ energy.T).movedim(-1, 0)
+            sums = multiply(energy, sums.movedim(-1, 0), 0)
         return sums[*kinds, kind].numpy()
 
 
@@ -245,19 +206,3 @@ def _unordered_pairs(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     codes = np.minimum.outer(labels, labels) * base + np.maximum.outer(labels, labels)
     distinct, kinds = np.unique(codes, return_inverse=True)
     return np.stack(np.divmod(distinct, base), axis=1), kinds
-
-
-def _row_products(stencils: Stencils, pairs: list[tuple[int, int]]) -> Banded:
-    """For each pair of layers (A, B), the banded matrix A @ B.T."""
-    rows, half = np.arange(len(stencils)), half_bandwidth(stencils)
-    width = min(2 * half + 1, len(rows))
-    starts = (rows - half).clip(0, len(rows) - width)
-    offsets = (starts - rows + half)[:, None] + np.arange(width)
-    inside = (offsets >= 0) & (offsets <= 2 * half)
-    overlaps = Overlaps(stencils)
-    bands = np.array([overlaps.sums(*pair) for pair in pairs])
-    return Banded(
-        Stencils(
-            len(rows), starts, bands[:, rows[:, None], offsets.clip(0, 2 * half)] * inside, rows
-        )
-    )

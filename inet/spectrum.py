@@ -50,7 +50,7 @@ def signal_band(values: np.ndarray, data: Measurement, index: int, noise: Noise)
     k, excess = k[signal], (power - floor)[signal].clip(0)
     slope = _median(k, excess * k**2)
     # The chord has energy of its own, so this one median comes from a plain Fourier series.
-    longest = lines[slice(*stretches[0])]
+    longest = lines[axis.longest]
     plain = np.mean(abs(np.asarray(fft.rfft(longest, axis=0, norm="ortho"))[1:]) ** 2, axis=1)
     harmonics = 2 * np.pi * np.arange(1, len(plain) + 1) / len(longest)
     plain -= noise.level**2 * power_at(noise.kernel(index), harmonics)
@@ -61,8 +61,7 @@ def signal_band(values: np.ndarray, data: Measurement, index: int, noise: Noise)
 def noise_above(values: np.ndarray, data: Measurement, frequency: float) -> Noise | None:
     """The white noise that matches the spectrum well above `frequency`, if that is flat."""
     lines, time = measured_lines(values, data, 0, _SAMPLES)
-    start, stop = max(time.stretches, key=lambda ends: ends[1] - ends[0])
-    k, power, gain = _sine_spectrum(time, lines, slice(start, stop))
+    k, power, gain = _sine_spectrum(time, lines, time.longest)
     lowest = max(3 * frequency, 8 * k[0])
     inside = (power / gain)[(k > lowest) & (k < min(lowest + max(2 * lowest, 60 * k[0]), np.pi))]
     if len(inside) < 12:

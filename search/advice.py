@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..dec.sites import Sites
+from ..inet.aliasing import where
 from ..inet.design import MODEL_FLOOR
 from ..inet.fit import Fit
 from ..inet.holdout import folds
@@ -41,10 +42,9 @@ def advice_on_sampling(observation: Observation, fit: Fit | None) -> Iterator[st
     for name, profile in observation.profiles.items():
         for axis, samples in zip(data.axes, profile.samples_per_wave(data), strict=True):
             if samples < COARSE_SAMPLING and profile.noise.level < _MOSTLY_NOISE * profile.spread:
-                where = "on the mesh" if isinstance(axis, Sites) else f"along {axis.name}"
                 yield (
-                    f"the sampling of {name} {where} is coarse, about {samples:.0f} samples a "
-                    f"{'period' if axis.name == 't' else 'wavelength'}, which limits the accuracy"
+                    f"the sampling of {name} {where(axis)} is coarse, about {samples:.0f} samples "
+                    f"a {'period' if axis.name == 't' else 'wavelength'}, which limits the accuracy"
                 )
 
 

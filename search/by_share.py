@@ -79,9 +79,8 @@ def regraded(
     columns, part = hypothesis.columns, screen.design.select(hypothesis.columns)
     c = screen.coefficients(columns)[list(columns)]
     change = regraded_residual([screen.columns[j] for j in columns], part, c, regrading)
-    return float(change @ change) / part.gram[0, 0], -float(change @ part.residual(c)) / part.gram[
-        0, 0
-    ]
+    lead = part.gram[0, 0]
+    return float(change @ change) / lead, -float(change @ part.residual(c)) / lead
 
 
 def _on_held_out(screen: Screen, hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:

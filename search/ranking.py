@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from ..inet.fit import Fit, fit_at, rough_fit
 from ..inet.pruning import needed_columns
 from .astar import Hypothesis
+from .moves import orders
 from .screen import Screen
 from .vocabulary import ORDER_PENALTY, Vocabulary
 
@@ -29,6 +30,19 @@ class Entry(NamedTuple):
     @property
     def vocabulary(self) -> Vocabulary:
         return self.screen.vocabulary
+
+    @property
+    def orders(self) -> list[tuple[int, int]]:
+        """How often each column differentiates in space and in time."""
+        return [orders(self.vocabulary.branches[column].path) for column in self.columns]
+
+    @property
+    def time_orders(self) -> list[int]:
+        return [in_time for _, in_time in self.orders]
+
+    @property
+    def linear(self) -> bool:
+        return self.fit.design.propagation.linear
 
     @property
     def penalty(self) -> float:
@@ -57,10 +71,8 @@ def entry_for(
     screen: Screen, hypothesis: Hypothesis, standing: Standing, fit: Fit | None = None
 ) -> Entry:
     """Fit a net at the user's own zero, without the columns that it then no longer needs."""
-    columns, careful = (
-        list(hypothesis.columns),
-        standing == "best" or (standing == "rival" and not screen.vocabulary.space),
-    )
+    columns = list(hypothesis.columns)
+    careful = standing == "best" or (standing == "rival" and not screen.vocabulary.space)
     wanted = [screen.vocabulary.columns[j] for j in columns]
     fit = fit or (fit_at if careful else rough_fit)(screen.reading, wanted)
     needed = needed_columns(fit)

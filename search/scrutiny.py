@@ -146,8 +146,7 @@ def _is_ill_posed(entry: Entry) -> bool:
     if not space:
         return False
     second, fourth = (law.get(linear_term(field, space[0] * n), 0) for n in (2, 4))
-    linear = fit.design.propagation.linear
-    return fourth < 0 or (second > 0 and entry.vocabulary.order == 2 and linear)
+    return fourth < 0 or (second > 0 and entry.vocabulary.order == 2 and entry.linear)
 
 
 def _lead_weight(fit: Fit) -> float:
@@ -167,7 +166,7 @@ def _mimics_drag(entry: Entry) -> bool:
 
 def _rests_on_the_start(problem: Problem, entry: Entry) -> bool:
     """Whether a law cannot explain a rough start, or changes much with the kind of time step."""
-    paths = [orders(entry.vocabulary.branches[j].path) for j in entry.columns]
+    paths = entry.orders
     if entry.vocabulary.order == 2 or not any(in_space for in_space, _ in paths):
         return True
     if problem.choices.scheme and any(in_space > 2 or in_time for in_space, in_time in paths[1:]):
