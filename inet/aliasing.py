@@ -53,8 +53,8 @@ def too_coarse(observation: Observation, name: str) -> str:
             k = max(k, np.arccos(cosine) * (cosine < -0.55))
         if k > highest:
             return (
-                f"the sampling {where(axis)} is too coarse for the waves in {name}: they have about "
-                f"{2 * np.pi / k:.1f} samples each, or are aliased{_ADVICE}"
+                f"the sampling {where(axis)} is too coarse for the waves in {name}: they have "
+                f"about {2 * np.pi / k:.1f} samples each, or are aliased{_ADVICE}"
             )
     return ""
 

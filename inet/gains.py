@@ -7,6 +7,7 @@ follows the point's own waveform. Smooth gains cannot be told from the field, an
 from dataclasses import replace
 from functools import reduce
 from math import comb
+from typing import cast
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -98,7 +99,7 @@ def _half_with_most(amounts: np.ndarray, shape: tuple[int, ...]) -> tuple[slice,
     """Half of each long axis of a large scan. A test of the whole would be ruled by it anyway."""
     large = np.prod(shape) > _LARGE
     sides = [max(n // 2, min(n, 3 * _LEAST_LENGTH)) if large else n for n in shape]
-    means = ndimage.uniform_filter(amounts, sides, mode="constant")
+    means = ndimage.uniform_filter(amounts, cast(int, sides), mode="constant")
     middle = np.unravel_index(np.argmax(means), amounts.shape)
     starts = np.clip(middle - np.array(sides) // 2, 0, np.subtract(shape, sides))
     return tuple(map(slice, starts, starts + sides))

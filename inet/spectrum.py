@@ -1,6 +1,6 @@
 """The wavenumbers, in radians a sample, at which a field stands above its noise."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy import fft
@@ -105,7 +105,7 @@ def _sine_spectrum(axis: Axis, lines: np.ndarray, stretch: slice) -> tuple[np.nd
     A sine series about the chord leaks little without a taper, which would hide a quick decay.
     """
     # The last few samples go, since a transform of prime length is ten times as slow.
-    length = fft.prev_fast_len(stretch.stop - stretch.start - 1) + 1
+    length = 1 + cast(int, fft.prev_fast_len(stretch.stop - stretch.start - 1))
     lines, points = lines[stretch][:length], axis.points[stretch][:length]
     ramp = np.linspace(0, 1, len(lines))[:, None]
     if not axis.even:

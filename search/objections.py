@@ -7,8 +7,8 @@ from ..dec import InputError
 from ..inet.conditions import Condition
 from ..inet.fit import Fit, fit_at
 from ..inet.functions import Factor
-from ..inet.solution import balances_of, leading_field
 from ..inet.terms import order_in_time, time_order
+from ..inet.unfolding import balances_of, leading_field
 from .laws import Law
 from .verdicts import Verdict
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from tonti.dec import Stencils
-from tonti.inet.banded import Banded
+from tonti.inet.banded import Banded, contract, spread
 
 STARTS = {
     "short": np.arange(0, 40, 3),
@@ -41,3 +41,24 @@ def test_products_match_the_sparse_matrix(stencils, before, after):
 def test_energy_is_the_sum_down_each_column(stencils):
     expected = (stencils.matrix(0) * stencils.matrix(2)).sum(axis=0)
     np.testing.assert_allclose(stencils.energy(0, 2), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("time_stride", [1, 4])
+@pytest.mark.parametrize("batch", [(), (2,)])
+def test_products_on_several_axes_match_the_kronecker_product(time_stride, batch):
+    draw, shape, choices = np.random.default_rng(2), (30, 9, 41), [(0, 1, 1), (1, 0, 1), (1, 1, 0)]
+    starts = [np.arange(0, n - 4, s) for n, s in zip(shape, (time_stride, 2, 1), strict=True)]
+    factors = [
+        Stencils(size, own, draw.normal(size=(2, len(own), 5)), np.arange(len(own)))
+        for size, own in zip(shape, starts, strict=True)
+    ]
+    axes, samples = list(map(Banded, factors)), draw.normal(size=(*batch, *shape))
+    rows, total = draw.normal(size=(*batch, *map(len, starts))), 0
+    images = contract(torch.from_numpy(samples), axes, choices)
+    for weight, layers in enumerate(choices, 1):
+        matrices = [f.matrix(k).toarray() for f, k in zip(factors, layers, strict=True)]
+        expected = np.einsum("it,jy,kx,...tyx->...ijk", *matrices, samples, optimize=True)
+        np.testing.assert_allclose(images[layers], expected, atol=1e-11)
+        total += weight * np.einsum("it,jy,kx,...ijk->...tyx", *matrices, rows, optimize=True)
+    image = spread(torch.from_numpy(rows), axes, dict(zip(choices, (1, 2, 3), strict=True)))
+    np.testing.assert_allclose(image, total, atol=1e-10)

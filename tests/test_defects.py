@@ -150,3 +150,20 @@ def test_aliased_waves_get_no_speed(speed, band):
     for result in (tonti.discover(field), tonti.fit(noisy(field, 0.05), "wave")):
         assert result.verdict == "none"
         assert any("too coarse" in note for note in result.notes)
+
+
+def large_scan(x, y, t):
+    axes = {"x": steps(x, 1.0), "y": steps(y, 1.0), "t": steps(t, 1.0)}
+    field = plane_waves(lambda k: 0.6j * np.linalg.norm(k), (0.25, 0.6), **axes)
+    return noisy(field.transpose("x", "y", "t") / float(field.std()), 0.05)
+
+
+def test_a_glance_at_a_long_scan_misses_no_lone_defect():
+    field = large_scan(60, 50, 420)
+    assert not repaired(tonti.read(field)).notes
+    field[41, 7], field[3, 30], field[20, 20, 401] = 0, 3 * white(420), 20
+    notes = " ".join(repaired(tonti.read(field)).notes)
+    for note in ("1 point that recorded no signal", "1 point that recorded only noise", "1 spike"):
+        assert note in notes
+    field[..., 77:83] = 0
+    assert "ignored 6 silent instants of 420" in repaired(tonti.read(field)).notes

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import xarray as xr
 from known import coefficients, noisy, plane_waves, steps
-from test_defects import OUTSIDE, POINTS, WAVE, X, Y, lagging, scan, white
+from test_defects import OUTSIDE, POINTS, WAVE, X, Y, lagging, large_scan, scan, white
 
 import tonti
 from tonti.inet.repair import repaired
@@ -83,3 +83,11 @@ def test_a_gain_that_is_left_in_gives_no_nonlinear_law(monkeypatch, seed):
     monkeypatch.setattr("tonti.inet.repair.without_gains", lambda field, data, notes: field)
     result = tonti.discover(noisy(scan() * (1 + 0.1 * white(POINTS, seed)), 0.1))
     assert coefficients(result) == pytest.approx(WAVE, rel=0.01)
+
+
+def test_paint_in_a_corner_of_a_large_scan_is_found():
+    field = large_scan(150, 110, 40)
+    paint = 1 - 0.4 * (np.hypot(field.x - 130, field.y - 20) < 9)
+    values, notes = restored(field * paint)
+    assert "tape or paint" in notes
+    assert abs(values - field).max() < 0.1
