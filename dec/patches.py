@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from math import comb, gamma, prod
+from functools import reduce
+from math import comb, gamma
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import cg
 
 from .errors import InputError
+from .frames import chunks
 from .linear import diagonal
+from .overlaps import ROW_GROUP, distinct
 from .sites import LAPLACIAN, Mass, Sites
 from .stencils import banded
 from .underfit import CloudUnderfit, Operator
@@ -18,7 +20,7 @@ from .underfit import CloudUnderfit, Operator
 _POWER = 4
 _TAPER_POWER = 3
 _POINTS_PER_COEFFICIENT = 1.8
-_CHUNK_ENTRIES, _CHUNK_ROWS = 3_000_000, 64
+_BASIS_ENTRIES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -88,8 +90,7 @@ def _chains(sites: Sites, window: int, count: int) -> sparse.csr_array:
     """Weights by neighbourhood and point. Neighbours in space are mostly neighbours in order."""
     shape, points = Patch(window, sites.mesh.dimension, 0), sites.points
     taper = _taper(sites, shape.spread) if window > 1 else 1.0 * sites.inner
-    # The tree's order halves space again and again, so equal runs of it are compact cells.
-    order, starts = sites.tree.indices, len(points) * np.arange(count) // count
+    order, starts = sites.order, len(points) * np.arange(count) // count
     sizes = np.diff(starts, append=len(points))
     centres = np.add.reduceat(points[order], starts) / sizes[:, None]
     size = min(shape.points, len(points) - 1)
@@ -100,9 +101,8 @@ def _chains(sites: Sites, window: int, count: int) -> sparse.csr_array:
     members = members[:, :-1]
     # Only a ball that meets the boundary, or leaves the surface, can reach across a gap.
     doubtful = np.flatnonzero(~sites.inner[members].all(axis=1) | (not sites.flat))
-    upper = sparse.csr_array(sparse.triu(sites.adjacency))
-    for rows in np.array_split(doubtful, 1 + len(doubtful) // _CHUNK_ROWS):
-        weights[rows] *= _connected(upper, members[rows])
+    for rows in (doubtful[part] for part in chunks(len(doubtful), 64)):
+        weights[rows] *= _connected(sites.adjacency, members[rows])
     weights *= taper[members]
     kept = weights.max(axis=1) > 0.1 * weights.max()
     if not weights.any():
@@ -128,28 +128,32 @@ def _taper(sites: Sites, spread: float) -> np.ndarray:
     return rise.clip(0) ** _TAPER_POWER
 
 
-def _connected(upper: sparse.csr_array, members: np.ndarray) -> np.ndarray:
-    """Which points of each row are joined to its first by `upper` edges within the row."""
-    if not len(members):
-        return np.ones(members.shape)
-    edges = upper[members.ravel()]
-    tails = np.repeat(np.arange(members.size), np.diff(edges.indptr))
-    heads = _Places(members, len(upper.indptr) - 1).of(tails // members.shape[1], edges.indices)
-    graph = sparse.coo_array(
-        (edges.data[heads >= 0], (tails[heads >= 0], heads[heads >= 0])), (members.size,) * 2
-    )
-    parts = connected_components(graph, directed=False)[1].reshape(members.shape)
-    return parts == parts[:, :1]
+def _connected(adjacency: sparse.csr_array, members: np.ndarray) -> np.ndarray:
+    """Which points of up to 64 rows are joined to the row's first by edges within the row."""
+    near = distinct(members, len(adjacency.indptr) - 1)
+    edges = adjacency[near][:, near] + diagonal(np.ones(len(near)))
+    rows = np.arange(len(members))[:, None]
+    slots = np.empty(near[-1] + 1, np.intp)
+    slots[near] = np.arange(len(near))
+    # Each row has one bit of a point's word, so that all of them spread together.
+    places, bits = slots[members], np.uint64(1) << rows.astype(np.uint64)
+    allowed, reached = np.zeros((2, len(near)), np.uint64)
+    np.add.at(allowed, places.ravel(), bits.repeat(members.shape[1]))
+    np.add.at(reached, places[:, 0], bits[:, 0])
+    while True:
+        grown = allowed & np.bitwise_or.reduceat(reached.take(edges.indices), edges.indptr[:-1])
+        if np.array_equal(grown, reached):
+            return reached[places] & bits > 0
+        reached = grown
 
 
 class PatchRows:
     """For each derivative, the sparse rows that give its weighted mean over every neighbourhood."""
 
     def __init__(self, sites: Sites, chains: sparse.csr_array, degree: int, mass: Mass) -> None:
-        self.sites, self.chains, self.degree = sites, chains, degree
-        self._means = sparse.csr_array(chains @ sites.mass(mass))
-        self.size = len(sites)
-        self._matrices: dict[str, sparse.csr_array] = {}
+        self.sites, self.chains, self.degree, self.size = sites, chains, degree, len(sites)
+        self._mass = sites.mass(mass)
+        self._matrices = {"": sparse.csr_array(chains @ self._mass)}
         self._energies: dict[frozenset[int], np.ndarray] = {}
 
     def __len__(self) -> int:
@@ -157,12 +161,14 @@ class PatchRows:
 
     def prepare(self, layers: Iterable[int]) -> None:
         """Build several layers at once, so that they share their polynomials."""
-        missing = {self.sites.word(int(layer)) for layer in layers} - self._matrices.keys()
-        plain: dict[str, sparse.csr_array] = {}
-        for word in sorted(missing):
-            plain[word] = self._plain(word, plain)
-        corrected = {word: rows for word, rows in plain.items() if word and self.degree}
-        self._matrices |= plain | (self._corrected(corrected) if corrected else {})
+        words = sorted({self.sites.word(int(layer)) for layer in layers} - self._matrices.keys())
+        if not words:
+            return
+        groups = [self._group(self.chains[rows], words) for rows in chunks(len(self), ROW_GROUP)]
+        lengths, columns, entries = (np.concatenate(x, -1) for x in zip(*groups, strict=True))
+        pointers = np.r_[0, lengths.cumsum()].astype(columns.dtype)
+        for word, values in zip(words, entries, strict=True):
+            self._matrices[word] = sparse.csr_array((values, columns, pointers), self.chains.shape)
 
     def matrix(self, layer: int) -> sparse.csr_array:
         """The rows of the derivative that `Sites.layer` numbers so."""
@@ -171,63 +177,64 @@ class PatchRows:
 
     def totals(self) -> np.ndarray:
         """Each neighbourhood's total weight."""
-        return self._means.sum(axis=1)
+        return self._matrices[""].sum(axis=1)
 
     def energy(self, first: int, second: int) -> np.ndarray:
         """For each point, the sum over rows of the product of two layers."""
         if (pair := frozenset((first, second))) not in self._energies:
             a, b = self.matrix(first), self.matrix(second)
-            # Rows that were corrected together have the same entries.
+            # Rows that were built together have the same entries.
             self._energies[pair] = (
-                np.bincount(a.indices, a.data * b.data, self.size)
+                np.ones(len(self))
+                @ sparse.csr_array((a.data * b.data, a.indices, a.indptr), a.shape)
                 if np.may_share_memory(a.indices, b.indices)
                 else a.multiply(b).sum(axis=0)
             )
         return self._energies[pair]
 
-    def _plain(self, word: str, known: dict[str, sparse.csr_array]) -> sparse.csr_array:
-        """Stokes: the coboundaries act on the chain, so inner fluxes never meet the data."""
-        if not word:
-            return self._means
-        if word in known:
-            return known[word]
-        sites, chains = self.sites, self.chains
-        if word[:-1]:
-            chains = self._plain(word[:-1], known) @ diagonal(1 / sites.volumes)
-        if word[-1] == LAPLACIAN:
-            return sparse.csr_array(-(chains @ sites.stiffness))
-        return chains @ sites.slopes[sites.name.index(word[-1])]
+    def _group(
+        self, chains: sparse.csr_array, words: list[str]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For some nearby chains: each row's length, the columns, and each word's entries.
 
-    def _corrected(self, plain: dict[str, sparse.csr_array]) -> dict[str, sparse.csr_array]:
-        support = sparse.csr_array(sum(map(_pattern, (self._means, *plain.values()))))
-        coefficients = comb(self.degree + self.sites.mesh.dimension, self.degree)
-        support.sort_indices()
-        fitting = _CHUNK_ENTRIES // (np.diff(support.indptr).max() * coefficients)
-        step = int(np.clip(fitting, 1, 4 * _CHUNK_ROWS))
-        entries = np.empty((len(plain), support.nnz))
-        for start in range(0, len(self), step):
-            rows = slice(start, start + step)
-            columns, real = _padded(support[rows])
-            fit = CloudUnderfit(self.sites.points[columns], real, self.degree)
-            places = _Places(columns, self.size)
-            weights = places.gathered(self._means[rows])
-            given = np.stack([places.gathered(matrix[rows]) for matrix in plain.values()], 1)
-            exact = fit.correct(given, weights, [self._operator(word) for word in plain])
-            first = support.indptr[start]
-            entries[:, first : first + real.sum()] = exact.swapaxes(0, 1)[:, real]
-        return {
-            word: sparse.csr_array((values, support.indices, support.indptr), support.shape)
-            for word, values in zip(plain, entries, strict=True)
-        }
+        Together they read few more points than one does, and dense arrays on those are fastest.
+        """
+        near = distinct(chains.indices, self.size)
+        for _ in range(max(map(len, words))):
+            rings = self.sites.stiffness[near].indices, self._mass[near].indices
+            near = distinct(np.concatenate([near, *rings]), self.size)
+        plain = self._plain(chains[:, near].T.toarray("C"), near, words)
+        support = sparse.csr_array(reduce(np.logical_or, plain).T)
+        places, real = _padded(support)
+        flat = places * len(places) + np.arange(len(places))[:, None]
+        means, *given = (rows.take(flat) * real for rows in plain)
+        entries = np.stack(given, 1)
+        if self.degree:
+            operators = [operator_of(word, self.sites) for word in words]
+            points = self.sites.points[near].take(places, 0)
+            coefficients = comb(self.degree + self.sites.mesh.dimension, self.degree)
+            step = max(_BASIS_ENTRIES // (places.shape[1] * coefficients), 1)
+            for rows in chunks(len(places), step):
+                fit = CloudUnderfit(points[rows], real[rows], self.degree)
+                entries[rows] = fit.correct(entries[rows], means[rows], operators)
+        return real.sum(axis=1), near[support.indices], entries.swapaxes(0, 1)[:, real]
 
-    def _operator(self, word: str) -> Operator:
-        every = [[axis, axis] for axis in range(len(self.sites.name))]
-        return [every if c == LAPLACIAN else [[self.sites.name.index(c)]] for c in word]
+    def _plain(self, chains: np.ndarray, near: np.ndarray, words: list[str]) -> list[np.ndarray]:
+        """The means, then each word's rows; all are (point, chain) on the points `near`.
+
+        Stokes: the coboundaries act on the chain, so inner fluxes never meet the data.
+        """
+        fluxes = {c: self.sites.flux(c)[near][:, near].T for c in set("".join(words))}
+        volumes, known = self.sites.volumes[near, None], {}
+        for word in sorted({each[: n + 1] for each in words for n in range(len(each))}):
+            known[word] = fluxes[word[-1]] @ (known[word[:-1]] / volumes if word[1:] else chains)
+        return [self._mass[near][:, near].T @ chains, *map(known.__getitem__, words)]
 
 
-def _pattern(matrix: sparse.csr_array) -> sparse.csr_array:
-    """As `abs`, without its sorting of every row."""
-    return sparse.csr_array((abs(matrix.data), matrix.indices, matrix.indptr), matrix.shape)
+def operator_of(word: str, sites: Sites) -> Operator:
+    """A word's derivative, for polynomials in as many coordinates as the mesh has dimensions."""
+    every = [[axis, axis] for axis in range(sites.mesh.dimension)]
+    return [every if c == LAPLACIAN else [[sites.name.index(c)]] for c in word]
 
 
 def _padded(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
@@ -236,26 +243,3 @@ def _padded(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
     places = np.arange(lengths.max())
     entries = matrix.indptr[:-1, None] + np.minimum(places, lengths - 1)
     return matrix.indices[entries], places < lengths
-
-
-class _Places:
-    """Where each point stands in rows of points. Nearby rows share points, so a table is small."""
-
-    def __init__(self, members: np.ndarray, size: int) -> None:
-        used, self._shape = np.zeros(size, bool), members.shape
-        used[members] = True
-        self._slots = used.cumsum() * used
-        self._table = np.full((len(members), used.sum() + 1), -1, np.int32)
-        # Written backwards, so that a repeated point keeps its first place.
-        places = np.arange(members.size).reshape(members.shape)
-        np.put_along_axis(self._table, self._slots[members[:, ::-1]], places[:, ::-1], 1)
-
-    def of(self, rows: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """Flat indices into the rows; -1 for a point that is not in its row."""
-        return self._table[rows, self._slots[points]]
-
-    def gathered(self, matrix: sparse.csr_array) -> np.ndarray:
-        """A matrix whose entries all lie on these rows' points, in their layout."""
-        rows = np.repeat(np.arange(self._shape[0]), np.diff(matrix.indptr))
-        places = self.of(rows, matrix.indices) + 1
-        return np.bincount(places, matrix.data, prod(self._shape) + 1)[1:].reshape(self._shape)

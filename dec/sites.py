@@ -131,7 +131,12 @@ class Sites:
 
     @cached_property
     def tree(self) -> KDTree:
-        return KDTree(self.points, leafsize=1)
+        return KDTree(self.points, leafsize=16)
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        """The samples as space is halved again and again, so that equal runs are compact cells."""
+        return KDTree(self.points, leafsize=1).indices
 
     def part(self, cells: np.ndarray) -> tuple["Sites", np.ndarray]:
         """The sites of the top cells that a mask selects, and their indices among these."""
@@ -155,6 +160,14 @@ class Sites:
 
     def word(self, layer: int) -> str:
         return _LETTERS[layer % 5 - 1] + self.word(layer // 5) if layer else ""
+
+    def flux(self, letter: str) -> sparse.csr_array:
+        """The integral over each dual cell of one derivative, or of the Laplacian."""
+        return self._outflow if letter == LAPLACIAN else self.slopes[self.name.index(letter)]
+
+    @cached_property
+    def _outflow(self) -> sparse.csr_array:
+        return -self.stiffness
 
     def mass(self, kind: Mass) -> sparse.csr_array:
         lumped = diagonal(self.volumes)

@@ -116,18 +116,13 @@ class CloudUnderfit:
     """
 
     def __init__(self, points: np.ndarray, real: np.ndarray, degree: int) -> None:
-        low, high = points.min(axis=1, keepdims=True), points.max(axis=1, keepdims=True)
-        self._radii = np.where(high > low, high - low, 1)[:, 0] / 2
-        local = np.moveaxis((points - low) / self._radii[:, None] - 1, -1, 0)
+        local = np.moveaxis(points, -1, 0).astype(float, order="C")
+        low, high = local.min(axis=2, keepdims=True), local.max(axis=2, keepdims=True)
+        radii = np.where(high > low, high - low, 1) / 2
         self._degree, self._orders = degree, _total_orders(degree, len(local))
-        lines = [np.moveaxis(legendre.legvander(x, degree), -1, 0) for x in local]
-        lines[0] *= real
-        basis = np.empty((len(points), self._orders.shape[1], points.shape[1]))
-        for index, orders in enumerate(self._orders.T):
-            basis[:, index] = reduce(
-                np.multiply, (line[n] for line, n in zip(lines, orders, strict=True))
-            )
-        self.basis, gram = basis, basis @ basis.mT
+        self._radii = radii[..., 0].T
+        self.basis = _products(_legendre((local - low) / radii - 1, degree), real).swapaxes(0, 1)
+        gram = self.basis @ self.basis.mT
         # A structured or thin cloud cannot tell some polynomials apart. The ridge then favours
         # those that are large in a wave about as long as the cloud, so low degrees stay exact.
         reach = _RADIANS * self._radii / self._radii.max(axis=1, keepdims=True)
@@ -145,16 +140,41 @@ class CloudUnderfit:
         return rows + np.linalg.solve(self._gram, exact - self.basis @ rows.mT).mT @ self.basis
 
     def _applied(self, moments: np.ndarray, terms: list[list[int]]) -> np.ndarray:
-        return np.sum([reduce(self._differentiated, axes, moments) for axes in terms], axis=0)
+        return reduce(np.add, (reduce(self._differentiated, axes, moments) for axes in terms))
 
     def _differentiated(self, moments: np.ndarray, axis: int) -> np.ndarray:
         matrix = _partial(self._degree, len(self._orders), axis)
-        return moments @ matrix / self._radii[:, [axis]]
+        return moments @ matrix / self._radii[:, axis, None]
 
 
+def _legendre(x: np.ndarray, degree: int) -> np.ndarray:
+    """By coordinate and degree. `legvander` spends most of its time on temporaries."""
+    lines = np.empty((len(x), degree + 1, *x.shape[1:]))
+    lines[:, 0], lines[:, 1:2] = 1, x[:, None]
+    for n in range(2, degree + 1):
+        product = x * lines[:, n - 1]
+        line = np.subtract(product, lines[:, n - 2], out=lines[:, n])
+        line *= (n - 1) / n
+        line += product
+    return lines
+
+
+def _products(lines: np.ndarray, factor: np.ndarray) -> np.ndarray:
+    """`factor` times one of each coordinate's polynomials, in the order of `_total_orders`."""
+    degree, products = lines.shape[1] - 1, factor[None] * 1.0
+    for axis, line in enumerate(lines):
+        counts = degree + 1 - _total_orders(degree, axis).sum(axis=0)
+        longer = np.empty((counts.sum(), *factor.shape))
+        for product, count, end in zip(products, counts, counts.cumsum(), strict=True):
+            np.multiply(product, line[:count], out=longer[end - count : end])
+        products = longer
+    return products
+
+
+@lru_cache
 def _total_orders(degree: int, dimension: int) -> np.ndarray:
     """By coordinate and basis polynomial: the degree of each factor."""
-    grid = np.indices((degree + 1,) * dimension).reshape(dimension, -1)
+    grid = np.indices((degree + 1,) * dimension).reshape(dimension, (degree + 1) ** dimension)
     return grid[:, grid.sum(axis=0) <= degree]
 
 

@@ -11,7 +11,7 @@ from .problem import Problem
 from .profile import COARSE_SAMPLING
 from .regression import total_least_squares
 from .scale import LEAPFROG, Scheme, schemes_on
-from .terms import Column, Term, joined, time_order
+from .terms import Column, Term, joined, order_in_time
 
 _FAR_BETTER = 0.3
 _FIRST_STEPS = 3
@@ -34,7 +34,7 @@ def as_solver_output(problem: Problem, columns: Sequence[Column]) -> Problem | N
         stepped = problem.with_choices(replace(choices, scheme=LEAPFROG))
         own, accurate = (rough_fit(each.first_reading(), columns) for each in (stepped, problem))
         return stepped if own.share < _FAR_BETTER * accurate.share else None
-    first_order = max(map(time_order, columns[0])) == 1
+    first_order = order_in_time(columns[0]) == 1
     if not data.sites and (
         not first_order or choices.form != "integral" or any(axis.others for axis in data.lines)
     ):

@@ -1,11 +1,17 @@
 """A mesh's neighbourhood rows, applied along the last axis of an array in torch."""
 
 import warnings
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
 import torch
 from scipy import sparse
 from torch import Tensor
+
+from ..dec.overlaps import row_products
+
+_FORMING_LINES = 80
+"""Forming A @ B.T costs as much as this many lines through both, and one a row on each point."""
 
 
 class Sparse:
@@ -14,6 +20,8 @@ class Sparse:
     def __init__(self, matrix: Callable[[int], sparse.csr_array]) -> None:
         self._matrix = matrix
         self._tensors: dict[tuple[int, bool, torch.device], Tensor] = {}
+        self._products: dict[tuple[int, int], Sparse] = {}
+        self._lines: Counter[tuple[int, int]] = Counter()
 
     def apply(self, values: Tensor, layer: int, axis: int) -> Tensor:
         return self._times(layer, False, values, axis)
@@ -34,22 +42,34 @@ class Sparse:
         image = self._tensors[key] @ moved.reshape(len(moved), -1).contiguous()
         return image.view(-1, *moved.shape[1:]).movedim(0, axis)
 
+    def _through(self, outer: int, inner: int, values: Tensor, axis: int) -> Tensor:
+        """A @ B.T for two layers. Forming it pays only after enough lines of values."""
+        low, high = pair = min(outer, inner), max(outer, inner)
+        self._lines[pair] += values.numel() // values.shape[axis]
+        a, b = self._matrix(low), self._matrix(high)
+        rows_on_a_point = min(a.nnz, b.nnz) / max(a.shape or ())
+        if pair not in self._products and self._lines[pair] > _FORMING_LINES + rows_on_a_point:
+            product = row_products(a, b)
+            self._products[pair] = Sparse(lambda _: product)
+        if pair in self._products:
+            return self._products[pair]._times(0, outer > inner, values, axis)
+        return self._times(outer, False, self._times(inner, True, values, axis), axis)
+
 
 class SparseProducts(Sparse):
-    """Layer k is A @ B.T for the k-th pair of another's layers. It is never formed: it is dense."""
+    """Layer k is A @ B.T for the k-th pair of another's layers."""
 
     def __init__(self, rows: Sparse, pairs: Sequence[tuple[int, int]]) -> None:
         self._rows, self._pairs = rows, pairs
 
     def _times(self, layer: int, transposed: bool, values: Tensor, axis: int) -> Tensor:
         outer, inner = self._pairs[layer][:: -1 if transposed else 1]
-        return self._rows._times(outer, False, self._rows._times(inner, True, values, axis), axis)
+        return self._rows._through(outer, inner, values, axis)
 
 
 def _tensor(matrix: sparse.csr_array) -> Tensor:
     matrix.sum_duplicates()
     parts = (torch.from_numpy(part) for part in (matrix.indptr, matrix.indices, matrix.data))
-    with warnings.catch_warnings(
-        action="ignore", category=UserWarning
-    ):  # "beta" on every first use
+    # Torch calls its sparse tensors "beta" on every first use.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         return torch.sparse_csr_tensor(*parts, size=matrix.shape, check_invariants=False)

@@ -4,6 +4,7 @@ from dataclasses import replace
 import meshio
 import numpy as np
 import pytest
+import torch
 from known import coefficients, noisy
 from scipy import sparse
 from scipy.sparse.linalg import splu
@@ -15,6 +16,7 @@ from tonti.dec import SimplicialComplex
 from tonti.dec.patches import Patch
 from tonti.dec.sites import Sites
 from tonti.inet.noise import estimate_noise_on_mesh
+from tonti.inet.sparse import Sparse, SparseProducts
 from tonti.meshes.formats import MeshFile, write_mesh
 
 
@@ -368,3 +370,14 @@ def test_a_solvers_scheme_shows_through_noise(implicitness, noise):
     assert coefficients(tonti.discover(output)) == pytest.approx(
         {"u_t": 1, "lap(u)": -0.3}, rel=0.01
     )
+
+
+@pytest.mark.parametrize("lines", [3, 500], ids=["through both factors", "formed"])
+def test_products_of_two_layers_are_those_of_their_matrices(lines):
+    draw = np.random.default_rng(0)
+    layers = [sparse.random_array((150, 400), density=0.02, rng=draw).tocsr() for _ in range(2)]
+    products = SparseProducts(Sparse(layers.__getitem__), [(0, 1), (1, 0)])
+    values, (a, b) = draw.standard_normal((lines, 150)), (each.toarray() for each in layers)
+    for layer, expected in enumerate((a @ b.T, b @ a.T)):
+        image = products.apply(torch.from_numpy(values), layer, -1)
+        np.testing.assert_allclose(image, values @ expected.T, atol=1e-12)
