@@ -22,12 +22,13 @@ if TYPE_CHECKING:
     from .workflows.discovery import discover, fit
     from .workflows.dispersion import Dispersion, dispersion
     from .workflows.exploration import explore
+    from .workflows.forecast import Simulation
     from .workflows.nets import net
     from .workflows.pictures import report
     from .workflows.result import Result
     from .workflows.saved import SavedResult, load
     from .workflows.show import plot
-    from .workflows.simulation import Simulation, simulate
+    from .workflows.simulation import simulate
     from .workflows.summary import info
 
 __all__ = [
@@ -70,7 +71,7 @@ _HOMES = {
     "Net": "inet.net",
     "Result": "workflows.result",
     "SavedResult": "workflows.saved",
-    "Simulation": "workflows.simulation",
+    "Simulation": "workflows.forecast",
     "baseline": "workflows.baseline",
     "compare": "workflows.comparison",
     "demo": "workflows.demo",

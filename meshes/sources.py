@@ -17,10 +17,11 @@ from .arrays import from_arrays, is_clock
 from .blocks import is_large, loaded
 from .datasets import from_dataset, recordings_in
 from .formats import SUFFIXES, MeshFile, from_object, read_mesh
+from .groups import recordings_of
 from .loading import values_of
 from .names import split_unit
 from .networks import on_graph
-from .opening import KNOWN, is_zarr, open_file, recordings_of
+from .opening import KNOWN, is_zarr, open_file
 from .options import NOTES, Options, Reading, parsed
 from .recordings import joined
 from .series import from_mesh

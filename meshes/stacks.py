@@ -11,11 +11,12 @@ import pandas as pd
 import xarray as xr
 
 from ..dec import InputError
-from .arrays import ORDER, as_authored, as_variable
+from ..dec.stored import check_fits
 from .formats.failures import reported
 from .formats.sequences import numbered
 from .names import is_time, split_unit
 from .options import NOTES, Options
+from .variables import ORDER, as_authored, as_variable, shape_of
 
 _MOST_MISSING = 0.5
 
@@ -90,6 +91,7 @@ def _traces(files: Sequence[Path], tables: Sequence[pd.DataFrame]) -> pd.DataFra
 def _instants(datasets: Sequence[xr.Dataset], time: str) -> xr.Dataset:
     """A file for each instant, as many solvers write them."""
     with reported("join the files' instants"):
+        check_fits(len(datasets) * max(v.size for v in datasets[0].variables.values()))
         frames = [dataset.squeeze().set_coords(time) for dataset in datasets]
         if len({frame[time].attrs.get("units") for frame in frames}) > 1:
             frames = [xr.decode_cf(frame) for frame in frames]  # each counts from its own date
@@ -100,17 +102,18 @@ def _instants(datasets: Sequence[xr.Dataset], time: str) -> xr.Dataset:
 def _lines(files: Sequence[Path], contents: Sequence[Mapping[str, Any]], name: str) -> xr.Variable:
     """The files' arrays along a new first axis. A number without a file gives a line of NaN."""
     variables = [as_variable(content.get(name)) for content in contents]
-    lines = [np.zeros(0) if each is None else as_authored(each) for each in variables]
-    places = _places(files)
+    lines = [xr.Variable("0", np.zeros(0)) if each is None else each for each in variables]
+    places, shape = _places(files), shape_of(lines[0])
     count, kind = max(places.values()) + 1, np.result_type(*{line.dtype for line in lines}, "f4")
-    values = np.full((count, *lines[0].shape), np.nan, kind)
+    check_fits(count * lines[0].size)
+    values = np.full((count, *shape), np.nan, kind)
     for file, line in zip(files, lines, strict=True):
-        if line.shape != lines[0].shape:
+        if shape_of(line) != shape:
             raise InputError(
-                f"{file.name} has shape {line.shape}, but {files[0].name} has {lines[0].shape}"
+                f"{file.name} has shape {shape_of(line)}, but {files[0].name} has {shape}"
             )
-        values[places[file]] = line
-    attributes = dict(variables[0].attrs if variables[0] is not None else {})
+        values[places[file]] = as_authored(line)
+    attributes = dict(lines[0].attrs)
     if count > len(files):
         attributes[NOTES] = [f"{count - len(files)} of the {count} numbered files are missing"]
     if ORDER in attributes:

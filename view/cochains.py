@@ -10,8 +10,9 @@ from scipy.sparse.csgraph import shortest_path
 from ..dec import CellComplex, Cochain, CubicalComplex, Form, InputError, Mesh
 from ..dec.cubical import lattice
 from ..dec.shapes import SIMPLEX_NAMES
+from .fields import on_cells
 from .rulers import Ruler
-from .subjects import Cells, Subject, known, on_cells
+from .subjects import Cells, Subject, known
 
 _FEW = 4000
 """Up to this many cells are told apart by wires, arrows and gaps."""

@@ -11,10 +11,11 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from ..dec.sites import Sites
 from ..search.contest import BOX, DIFFERENCES, INTEGRAL, PAPER, POLYNOMIAL, SPACED
+from .fields import of_map
 from .figures import draw
 from .panels import flattened, panel_grid
-from .subjects import known, of_map
-from .text import percent
+from .plain import percent
+from .subjects import known
 
 _STYLES = {
     DIFFERENCES: ("#d55e00", "s"),

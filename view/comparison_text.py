@@ -8,7 +8,7 @@ import pandas as pd
 from ..dec import Measurement
 from ..inet.rival_rows import Rule
 from ..search.contest import INTEGRAL, Equations
-from .text import percent, printable
+from .plain import percent, with_notes
 
 
 def settings_text(rule: Rule | None, sizes: Sequence[int], data: Measurement) -> str:
@@ -77,10 +77,6 @@ def baseline_text(
     for line, share in zip(equations_text(equations), unexplained.values(), strict=True):
         lines += [f"   {line}", f"     unexplained on held-out data {percent(share)}"]
     return with_notes(lines, notes)
-
-
-def with_notes(lines: Sequence[str], notes: Sequence[str]) -> str:
-    return printable("\n".join([*lines, *[""] * bool(notes), *(f"Note: {n}" for n in notes)]))
 
 
 def _cell(share: float) -> str:

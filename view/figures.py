@@ -98,8 +98,7 @@ def draw(axes: Any, subject: Subject) -> ScalarMappable:
         )
         image.set_data(across.points, up.points, np.asarray(subject.values, float).T)
         axes.add_image(image)
-    for number, (*centre, size) in enumerate(() if subject.rings is None else subject.rings, 1):
-        radius = max(0.8 * size, 0.03 * across.span)
+    for number, (centre, radius) in enumerate(subject.circles, 1):
         axes.add_patch(Circle(tuple(centre), radius, fill=False, color=RING, linewidth=1.3))
         inwards = np.where(np.less(centre, [np.mean(across.ends), np.mean(up.ends)]), 1, -1)
         look = {"color": RING, "weight": "bold", "ha": "center", "va": "center_baseline"}

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from .text import printable
+from .plain import printable
 
 _MOST_ROWS = 10
 _SLIGHT = 1e-3

@@ -6,28 +6,34 @@ factor, runs obliquely, as in Tonti's perspective drawings. Variables on the sam
 card, and an algebraic link between them is a loop.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..dec.forms import Form, FormType
 from ..inet.functions import Unknown, atoms, renamed
 from ..inet.net import Coboundary, Link, Net, Variable
 from ..search.laws import Law
 from ..search.typesetting import rounded
-from .svg import INK, MUTED, RIGHT, Box, Svg, arrow, bezier, drawing, formula, group, words
+from .net_cards import FONT, LINE, LOOKS, MOST_LINES, Lines, card, card_lines, card_size
+from .svg import (
+    INK,
+    MUTED,
+    RIGHT,
+    Box,
+    Svg,
+    arrow,
+    bezier,
+    drawing,
+    formula,
+    frame_round,
+    group,
+    words,
+)
 from .typeset import width
 
 _LINK, _LOOP = "#c2410c", "#7c3aed"
-_LOOKS = {
-    "measured": ("#dcecfb", "#3c78b4"),
-    "balance": ("#fff3c4", "#c79a00"),
-    "latent": ("#f7f8fa", "#aab2bd"),
-}
-_FONT, _LINE, _CAPTION, _WRAP, _MOST_LINES = 15, 21, 16, 330, 14
 
 
 class _Place(NamedTuple):
@@ -49,7 +55,7 @@ def law_svg(law: Law) -> Svg:
 
         net = net.with_functions(lambda function: {renamed(function, lettered): 1.0})
     values = [f"{names[each.name]} = {rounded(each.value, each.stderr)}" for each in law.unknowns]
-    return net_svg(net, values if len(values) <= _MOST_LINES else ())
+    return net_svg(net, values if len(values) <= MOST_LINES else ())
 
 
 def net_svg(net: Net, footnotes: Sequence[str] = ()) -> Svg:
@@ -63,7 +69,7 @@ def net_svg(net: Net, footnotes: Sequence[str] = ()) -> Svg:
     members: dict[_Place, list[Variable]] = defaultdict(list)
     for variable in net.variables:
         members[places[variable.name]].append(variable)
-    lines = {place: _lines(net, variables) for place, variables in members.items()}
+    lines = {place: card_lines(net, variables) for place, variables in members.items()}
     boxes, columns = _layout(lines)
 
     arrows, labels, seen = [], [], []
@@ -79,99 +85,24 @@ def net_svg(net: Net, footnotes: Sequence[str] = ()) -> Svg:
         seen.append(Box(spot, np.array([width(text, 14) + 8, 18])))
         arrows.append(group([arrow(path, colour, dashed=kind == "diagonal")], kind))
         labels.append(formula(text, spot, 14, colour, halo=True))
-    cards = [_card(boxes[place], lines[place], members[place]) for place in members]
+    cards = [card(boxes[place], lines[place], members[place]) for place in members]
 
-    extents = [
-        box.centre + side * box.size / 2 for box in (*boxes.values(), *seen) for side in (-1, 1)
-    ]
-    extents = np.concatenate([np.array(extents), *paths])
-    low, high = extents.min(axis=0) - [16, 48], np.add(extents.max(axis=0), [16, 52])
-    slack = max(640 - (high[0] - low[0]), 0) / 2
-    low[0], high[0] = low[0] - slack, high[0] + slack
+    low, high = frame_round([*boxes.values(), *seen], paths, (16, 48), (16, 52), 640)
     heads = [
         words("DUAL" if dual else "PRIMAL", (x, low[1] + 20), 12) for dual, x in columns.items()
     ]
-    abreast = max(int(600 / max((width(each, _FONT) + 22 for each in footnotes), default=1)), 1)
+    abreast = max(int(600 / max((width(each, FONT) + 22 for each in footnotes), default=1)), 1)
     for start in range(0, len(footnotes), abreast):
         line = ",\u2003".join(footnotes[start : start + abreast])
         labels.append(formula(line, ((low[0] + high[0]) / 2, high[1] - 24)))
-        high[1] += _LINE + 6
+        high[1] += LINE + 6
     key = _key(((low[0] + high[0]) / 2 - 305, high[1] - 18))
     return drawing([*heads, *arrows, *cards, *labels, *key], low, high, "Tonti diagram")
 
 
-def _lines(net: Net, variables: list[Variable]) -> list[tuple[bool, str]]:
-    """A card's captions (true) and formulas."""
-    lines = []
-    for form_type in dict.fromkeys(variable.type for variable in variables):
-        lines.append((True, _cells(net.spaces, form_type)))
-        alike = (variable for variable in variables if variable.type == form_type)
-        statements = [line for variable in alike for line in _statements(net, variable)]
-        # A variable such as d(H) is named by its definition, and needs no line where it is used.
-        statements = [
-            re.sub(r"(?<=[a-z]) (\d+)\b", r"_\1", line)
-            for line in statements
-            if "=" in line or "(" not in line or sum(line in each for each in statements) == 1
-        ]
-        lines += [(False, part) for statement in statements for part in _wrapped(statement)]
-    hidden = len(lines) - _MOST_LINES + 1
-    return lines if hidden <= 1 else [*lines[: _MOST_LINES - 1], (True, f"and {hidden} more lines")]
-
-
-def _cells(spaces: tuple[str, ...], form_type: FormType) -> str:
-    def named(space: str, form: Form) -> str:
-        timed = space == "t"
-        cells = ("instants", "intervals")[form.degree] if timed else f"{form.degree}-cells"
-        return "dual " * form.dual + cells.replace("0-cells", "points")
-
-    return " × ".join(named(*pair) for pair in zip(spaces, form_type, strict=True) if pair[0])
-
-
-def _statements(net: Net, variable: Variable) -> Iterator[str]:
-    """The variable as the sum of the relations that end on it; one line for each component."""
-    sums: dict[str, list[str]] = defaultdict(list)
-    for relation in net.relations:
-        for part in net.spell(relation).split("; ") if relation.target == variable.name else ():
-            left, _, right = part.rpartition(" <- ")
-            # Where there is one direction, naming it says nothing.
-            single = len(net.components(variable.name)) == 1
-            sums[variable.name if single else left].append(right)
-    disjoint = all(re.search(r"\[[xyzt\d,]+\]$", left) for left in sums)
-    for index, (left, parts) in enumerate(sums.items() or [(variable.name, [])]):
-        total = " + ".join(parts).replace("+ -", "- ")
-        if variable.role == "balance" and len(sums) == 1:
-            yield f"{total} = 0" + f" at {variable.place}" * bool(variable.place)
-        elif total in ("", left):
-            yield left + f" ({variable.unit})" * bool(variable.unit)
-        else:
-            yield f"{left} {'+=' if index and not disjoint else '='} {total}"
-    if variable.role == "balance" and len(sums) > 1:
-        yield f"{variable.name} = 0"
-
-
-def _wrapped(statement: str) -> list[str]:
-    lines = [""]
-    for term in re.split(r"(?= [-+] )", statement):
-        if lines[-1] and width(lines[-1] + term, _FONT) > _WRAP:
-            lines.append("")
-        lines[-1] += term
-    return [line.strip() for line in lines]
-
-
-def _layout(
-    lines: dict[_Place, list[tuple[bool, str]]],
-) -> tuple[dict[_Place, Box], dict[bool, float]]:
+def _layout(lines: dict[_Place, Lines]) -> tuple[dict[_Place, Box], dict[bool, float]]:
     """Each card's box, and the middle of each column."""
-    sizes = {
-        place: np.array(
-            [
-                24
-                + max(6.1 * len(text) if caption else width(text, _FONT) for caption, text in own),
-                14 + sum(_CAPTION if caption else _LINE for caption, _ in own),
-            ]
-        )
-        for place, own in lines.items()
-    }
+    sizes = {place: card_size(own) for place, own in lines.items()}
     depths = sorted({place.sites[1:] for place in sizes})
     widest = {
         dual: max((s[0] for p, s in sizes.items() if p.dual == dual), default=0)
@@ -275,20 +206,10 @@ def _free_spot(
     return min(spots, key=clashes)
 
 
-def _card(box: Box, lines: list[tuple[bool, str]], variables: list[Variable]) -> str:
-    role = next(role for role in _LOOKS if any(each.role == role for each in variables))
-    parts, y = [box.drawn(*_LOOKS[role])], box.corner[1] + 7
-    for caption, text in lines:
-        height = _CAPTION if caption else _LINE
-        parts.append((words if caption else formula)(text, (box.centre[0], y + height / 2)))
-        y += height
-    return group(parts, role)
-
-
 def _key(start: tuple[float, float]) -> Iterator[str]:
     at = np.array(start)
     for role in ("measured", "latent", "balance"):
-        yield Box(at + 9 * RIGHT, np.array([18, 14])).drawn(*_LOOKS[role])
+        yield Box(at + 9 * RIGHT, np.array([18, 14])).drawn(*LOOKS[role])
         yield words(role, at + 24 * RIGHT, anchor="start")
         at[0] += 38 + 6.5 * len(role)
     kinds = {"coboundary": INK, "link": _LINK, "diagonal link": _LINK, "loop": _LOOP}

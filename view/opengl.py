@@ -6,6 +6,7 @@ import pickle
 import platform
 import subprocess
 import sys
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 
 from .styles import Style
@@ -40,12 +41,12 @@ def has_screen() -> bool:
     return not (unwanted or headless)
 
 
-def drawn_apart(subject: Subject, style: Style | None) -> bytes | None:
-    """A scene as a PNG, drawn by another process; None if that fails."""
+def drawn_apart(subject: Subject, style: Style | None) -> Future[bytes | None]:
+    """A scene as a PNG, which another process starts to draw; None if that fails."""
     if platform.libc_ver()[0] == "glibc":
         # glibc keeps a fit's freed arrays, which would add to the renderer's 400 MB.
         ctypes.CDLL(None).malloc_trim(0)
-    return _run(["-m", __name__], pickle.dumps((subject, style)))
+    return ThreadPoolExecutor(1).submit(_run, ["-m", __name__], pickle.dumps((subject, style)))
 
 
 def _run(arguments: list[str], message: bytes) -> bytes | None:

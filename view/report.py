@@ -16,9 +16,9 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
 from .findings import inspected_text, medium_text
+from .plain import percent
 from .svg import Svg
 from .text import equation_text, with_error
-from .text import percent as percent
 from .turnable import View
 from .typeset import as_html
 

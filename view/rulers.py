@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..dec import InputError
+from .plain import on_one_line
 from .typeset import raised
 
 _PREFIXES = {-12: "p", -9: "n", -6: "µ", -3: "m"}
@@ -41,7 +42,7 @@ class Ruler(NamedTuple):
 
     @property
     def label(self) -> str:
-        name = " ".join("".join(c if c.isprintable() else " " for c in self.name).split())
+        name = " ".join(on_one_line(self.name).split())
         name = name if len(name) <= 48 else f"{name[:47]}…"
         return f"{name} ({self._shown_unit})" if self._shown_unit else name
 

@@ -41,6 +41,7 @@ def sweep_figure(table: pd.DataFrame) -> Figure:
             axes.xaxis.set_minor_formatter(NullFormatter())
         axes.grid(alpha=0.25)
     row[0].set_yscale("symlog", linthresh=floor, linscale=0.5)
+    row[0].yaxis.set_major_formatter("{x:g}")
     row[0].set_ylim(-0.4 * floor, None)
     row[0].set_ylabel("held-out error above the best (%)")
     return page

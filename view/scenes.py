@@ -177,10 +177,9 @@ class Scene(pv.Plotter):
         if subject.ground:
             ground = replace(subject, cells=subject.ground, values=np.zeros(subject.ground.size))
             self._put("ground", geometry.dataset(ground), color="#f4f4f4", ambient=0.7, diffuse=0.3)
-        ringed = subject.rings is not None and len(self._frame.rulers) == 2
-        for number, (*centre, size) in enumerate(np.asarray(subject.rings) if ringed else ()):
+        circles = subject.circles if len(self._frame.rulers) == 2 else ()
+        for number, (centre, radius) in enumerate(circles):
             turn = np.linspace(0, 2 * np.pi, 60)[:, None]
-            radius = max(0.8 * size, 0.03 * subject.rulers[0].span)
             ring = subject.placed(centre + radius * np.c_[np.cos(turn), np.sin(turn)])
             ring = ring.clip(0, self._frame.box)
             self._put(
@@ -279,8 +278,7 @@ class Scene(pv.Plotter):
 
     def _relief(self, now: Subject) -> None:
         surface = geometry.skin(geometry.on_points(self._data)).copy()
-        shares = (np.nan_to_num(surface[VALUES], nan=now.limits[0]) - now.limits[0]) / now.bar.span
-        surface.points[:, 2] = RELIEF * shares.clip(0, 1)
+        surface.points[:, 2] = RELIEF * np.nan_to_num(now.shares(surface[VALUES]))
         self._coloured(VALUES, surface, now, smooth_shading=True)
 
     def _slices(self, now: Subject) -> None:

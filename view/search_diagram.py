@@ -8,8 +8,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..search.states import State
-from .svg import DOWN, INK, MUTED, RIGHT, Box, Svg, arrow, bezier, drawing, formula, group, words
-from .text import percent as percent
+from .plain import percent
+from .svg import (
+    DOWN,
+    INK,
+    MUTED,
+    RIGHT,
+    Box,
+    Svg,
+    arrow,
+    bezier,
+    drawing,
+    formula,
+    frame_round,
+    group,
+    words,
+)
 
 _WIDTH, _GAP, _RISE, _LINE = 168, 16, 54, 14
 _MOST_STATES, _MOST_ABREAST = 44, 6
@@ -42,12 +56,7 @@ def search_svg(states: Sequence[State]) -> Svg:
                 parts.insert(0 if order else len(parts), line)
     parts += [_node(by_index[index], box, texts[index]) for index, box in boxes.items()]
 
-    corners = np.array(
-        [box.centre + side * box.size / 2 for box in boxes.values() for side in (-1, 1)]
-    )
-    low, high = corners.min(axis=0) - 14, np.add(corners.max(axis=0), [14, 48])
-    slack = max(700 - (high[0] - low[0]), 0) / 2
-    low[0], high[0] = low[0] - slack, high[0] + slack
+    low, high = frame_round(boxes.values(), (), (14, 14), (14, 48), 700)
     at = np.array([low[0] + 24, high[1] - 18])
     for kind, look in _LOOKS.items():
         parts += [

@@ -10,11 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 from ..dec import Field, Measurement
+from .colours import palette
+from .fields import of_field, ruler_of
 from .figures import draw, mark
 from .panels import flattened
+from .plain import percent
 from .rulers import Ruler
-from .subjects import Subject, known, of_field, palette, ruler_of
-from .text import percent
+from .subjects import Subject, known
 
 _MEASURED, _PREDICTED, _DIFFERENCE = "#9a9a9a", "#0072b2", "#b35806"
 _MOST_TRACES = 6

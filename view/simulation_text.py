@@ -7,8 +7,8 @@ import pandas as pd
 
 from ..dec import Measurement
 from ..search.laws import Law
-from .comparison_text import with_notes
-from .text import equation_text, percent
+from .plain import percent, with_notes
+from .text import equation_text
 
 
 def simulation_text(

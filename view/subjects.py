@@ -1,21 +1,15 @@
 """What a picture is of: values on a grid or a mesh, with their axes and colours, as plain data."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..dec import Axis, Field, InputError, Measurement
-from ..dec.cell_sites import CellSites
+from ..dec import InputError
 from ..dec.shapes import shape_named
-from ..dec.sites import Sites
 from .rulers import Ruler, spread
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 RING = "#008577"
 UNDETERMINED = "#d9d9d9"
@@ -100,6 +94,17 @@ class Subject:
         for axis, (ruler, side) in enumerate(zip(self.rulers, self.box, strict=True)):
             placed[..., axis] = (points[..., axis] - ruler.ends[0]) * side / (ruler.span or 1)
         return placed
+
+    def shares(self, values: np.ndarray) -> np.ndarray:
+        """Where values lie on the colour bar, from 0 to 1."""
+        return ((values - self.limits[0]) / self.bar.span).clip(0, 1)
+
+    @property
+    def circles(self) -> list[tuple[np.ndarray, float]]:
+        """The centre and the radius with which each ring is drawn."""
+        least = 0.03 * self.rulers[0].span
+        rings = () if self.rings is None else self.rings
+        return [(ring[:-1], max(0.8 * ring[-1], least)) for ring in rings]
 
     def frame(self, index: int) -> "Subject":
         """The subject at one instant, if it has several."""
@@ -190,126 +195,3 @@ def known(values: np.ndarray) -> np.ndarray:
     """The finite values; a zero if there are none."""
     finite = values[np.isfinite(values)]
     return finite if finite.size else np.zeros(1)
-
-
-def palette(values: np.ndarray) -> tuple[tuple[float, float], str]:
-    """Limits and a colour map; a diverging one, centred on zero, for values of both signs."""
-    values = known(values)
-    # A few spikes would leave the rest in one colour.
-    low, high = map(float, np.quantile(values, [0.001, 0.999]))
-    margin = (high - low) / 2 or np.inf
-    low, high = max(float(values.min()), low - margin), min(float(values.max()), high + margin)
-    if min(-low, high) > 0.2 * max(-low, high):
-        return (-max(-low, high), max(-low, high)), "RdBu_r"
-    if high - low <= 1e-6 * abs(high):
-        low, high = low - (abs(low) / 10 or 1), high + (abs(high) / 10 or 1)
-    return (low, high), "viridis"
-
-
-def on_cells(name: str, values: np.ndarray, cells: Cells, unit: str | None = None) -> Subject:
-    """Values on a mesh whose points have one to three coordinates, in `unit`."""
-    points = np.asarray(cells.points, float)
-    if points.shape[1] > 3:
-        raise InputError(f"points with {points.shape[1]} coordinates cannot be drawn")
-    spans = np.ptp(points, axis=0)
-    # A flat mesh in a coordinate plane is drawn in that plane.
-    used = np.flatnonzero(spans > 1e-9 * spans.max()) if spans.any() else np.arange(1)
-    rulers = [
-        Ruler("xyz"[i], np.array([points[:, i].min(), points[:, i].max()]), unit) for i in used
-    ]
-    points = np.pad(points[:, used], [(0, 0), (0, 3 - len(used))])
-    limits, colours = palette(_sample(values))
-    return Subject(
-        name, values, tuple(rulers), limits, colours, cells=cells._replace(points=points)
-    )
-
-
-def of_map(array: "xr.DataArray", sites: Sites | None = None, time: str | None = None) -> Subject:
-    """A map on its own coordinates, or on the `sites` of a mesh. `time` names its axis of time."""
-    if time is None and array.attrs.get("over") == "time":
-        time = str(array.dims[0])
-    if sites is None:
-        array = array.squeeze(drop=True)
-        time = time if time in array.dims else None
-        array = array.sortby([dim for dim in array.dims if dim in array.coords])
-    array = array.transpose(*([time] if time else []), ...)
-    name = str(array.name or "value")
-    rulers = [_ruler(array[dim], dim == time) for dim in array.dims[: -1 if sites else None]]
-    subject = _placed(name, array.to_numpy(), rulers, sites)
-    return replace(shaded(subject, name), unit=array.attrs.get("units") or None)
-
-
-def shaded(subject: Subject, name: str) -> Subject:
-    """A subject with the label and the colours that go with the name of a result's map."""
-    if name != "residual":
-        return replace(subject, name=re.sub(r"(.*)_stderr$", r"standard error of \1", subject.name))
-    values = known(subject.values)
-    # A range of at least a factor five, above rounding error, keeps noise from looking like flaws.
-    usual = float(np.median(values))
-    # Each instant averages fewer rows, so its noise reaches further.
-    scatter = 20 * float(np.median(abs(values - usual))) * (subject.times is not None)
-    limits = usual / 2, max(float(values.max()), 2.5 * usual, usual + scatter, 1e-6)
-    return replace(subject, name="relative residual", limits=limits, colours=RESIDUAL_COLOURS)
-
-
-def about_median(subject: Subject) -> Subject:
-    """A coefficient's map, white where it has its usual value and red where it is lower."""
-    usual = subject.usual
-    # Noise of a few tenths of a percent stays pale.
-    reach = max(*abs(np.subtract(subject.limits, usual)), 0.02 * abs(usual))
-    if reach > abs(usual):
-        return subject
-    return replace(subject, limits=(usual - reach, usual + reach), colours="RdBu")
-
-
-def of_field(data: Measurement, field: Field) -> Subject:
-    """A measured field, on the coordinates that its source gave."""
-    rulers, values = [], field.values
-    for index, axis in enumerate(data.lines):
-        ruler = ruler_of(axis)
-        if field.lattices and field.lattices[index]:
-            ruler = Ruler(
-                axis.name, axis.lattices[field.lattices[index]].points, axis.unit, not index
-            )
-        rulers.append(ruler)
-    if len(rulers) > 1 and len(rulers[0].points) == 1:
-        rulers, values = rulers[1:], values[0]
-    return replace(_placed(field.label or field.name, values, rulers, data.sites), unit=field.unit)
-
-
-def ruler_of(axis: Axis) -> Ruler:
-    """An axis of a measurement, in its source's name and unit."""
-    written = axis.written
-    if written is None or written.dtype.kind in "mM" or len(written) != len(axis):
-        return Ruler(axis.label or axis.name, axis.points, axis.unit, axis.name == "t")
-    return Ruler(axis.label or axis.name, np.sort(written), axis.written_unit, axis.name == "t")
-
-
-def _placed(name: str, values: Any, rulers: list[Ruler], sites: Sites | None) -> Subject:
-    name = f"Re {name}" if np.iscomplexobj(values) else name
-    timed = bool(rulers) and rulers[0].is_time and (len(rulers) > 1 or sites is not None)
-    times, rulers = (rulers[0], rulers[1:]) if timed else (None, rulers)
-    values = values if timed else np.real(np.asarray(values))
-    if sites is None:
-        if not 1 <= len(rulers) <= 3:
-            raise InputError(f"a picture needs one to three axes of space, not {len(rulers)}")
-        return Subject(name, values, tuple(rulers), *palette(_sample(values)), times=times)
-    points = sites.source_points * (sites.scale if sites.unit else 1)
-    cells = Cells(points, sites.mesh.blocks, isinstance(sites, CellSites))
-    return replace(on_cells(name, values, cells, sites.unit), times=times)
-
-
-def _sample(values: Any) -> np.ndarray:
-    """Enough of a long recording to choose its colours."""
-    if values.ndim < 2 or values.size < 2_000_000:
-        return np.real(np.asarray(values))
-    return np.real([np.asarray(values[index]) for index in spread(len(values), 24)])
-
-
-def _ruler(coordinate: "xr.DataArray", is_time: bool) -> Ruler:
-    points, unit = coordinate.to_numpy(), coordinate.attrs.get("units")
-    if points.dtype.kind in "mM":
-        points, unit = (points - points[0]) / np.timedelta64(1, "s"), "s"
-    elif points.dtype.kind not in "iuf":
-        points = np.arange(len(points))
-    return Ruler(str(coordinate.name), points.astype(float), unit, is_time)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .plain import on_one_line
 from .typeset import as_svg
 
 INK, MUTED = "#1d2530", "#66717f"
@@ -45,6 +46,20 @@ class Box(NamedTuple):
         )
 
 
+def frame_round(
+    boxes: Iterable[Box],
+    paths: Iterable[np.ndarray],
+    before: tuple[float, float],
+    after: tuple[float, float],
+    least_width: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The corners of a drawing, with margins `before` (left, top) and `after` its parts."""
+    points = np.vstack([*([box.corner, box.corner + box.size] for box in boxes), *paths])
+    low, high = points.min(axis=0) - before, points.max(axis=0) + after
+    slack = max(least_width - (high[0] - low[0]), 0) / 2 * RIGHT
+    return low - slack, high + slack
+
+
 def drawing(parts: Iterable[str], low: np.ndarray, high: np.ndarray, title: str) -> Svg:
     (x, y), (width, height) = low, np.subtract(high, low)
     frame = f'x="{x:.0f}" y="{y:.0f}" width="{width:.0f}" height="{height:.0f}"'
@@ -58,8 +73,7 @@ def drawing(parts: Iterable[str], low: np.ndarray, high: np.ndarray, title: str)
 def words(
     text: str, at: Iterable[float], size: float = 11, colour: str = MUTED, anchor: str = "middle"
 ) -> str:
-    shown = escape("".join(c if c.isprintable() else " " for c in text))
-    return _text(shown, at, size, colour, anchor, _SANS)
+    return _text(escape(on_one_line(text)), at, size, colour, anchor, _SANS)
 
 
 def formula(

@@ -1,11 +1,11 @@
-"""Results and measurements as plain text."""
+"""Results as plain text."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from ..search.laws import Equation, FittedTerm, Law, Quantity
 from ..search.states import State
 from ..search.typesetting import magnitude, rounded
+from .plain import percent, printable, with_notes
 
 _MOST_STATES = 32
 _VERDICTS = {
@@ -58,9 +58,12 @@ def result_text(verdict: str, laws: Sequence[Law], notes: Sequence[str]) -> str:
             lines += [f"   {_quantity(each, ' = ')}" for each in law.unknowns if law.typed]
             lines += [f"   {_quantity(each)}" for each in law.constants]
             lines += [f"   {curve}" for curve in law.curves.values()]
-    return printable(
-        "\n".join([*lines, *([""] if notes else []), *(f"Note: {note}" for note in notes)])
-    )
+    return with_notes(lines, notes)
+
+
+def regions_text(regions: Mapping[str, object], notes: Sequence[str]) -> str:
+    parts = (f"Region {name}\n{result}" for name, result in regions.items())
+    return with_notes(["\n\n".join(parts)], notes)
 
 
 def _quantity(each: Quantity, between: str = " ") -> str:
@@ -89,10 +92,6 @@ def _details(equation: Equation, in_full: bool) -> list[str]:
     ]
 
 
-def percent(share: float) -> str:
-    return f"{float(f'{100 * share:.2g}'):g}%"
-
-
 def states_text(states: Sequence[State]) -> str:
     """The hypotheses that a search explored: all of a few, else the ranked ones."""
     shown = states if len(states) <= _MOST_STATES else [state for state in states if state.rank]
@@ -107,65 +106,3 @@ def states_text(states: Sequence[State]) -> str:
             f"H-{state.index:02}  {origin}{state.move}: penalty {state.penalty:g}, {error}{law}"
         )
     return printable("\n".join(lines))
-
-
-def summary_text(summary: dict[str, Any]) -> str:
-    """What `tonti info` prints."""
-    lines = (
-        _mesh_lines(summary)
-        if "cells" in summary
-        else [f"{summary['kind']} of {summary['samples']:,} samples"]
-    )
-    for axis in summary.get("axes", []):
-        unit, source = (
-            f" {axis['unit']}" if axis["unit"] else "",
-            f" ({axis['label']})" * (axis["label"] != axis["name"]),
-        )
-        steps = f"{'even' if axis['even'] else 'uneven, mean'} step {axis['step']:.6g}{unit}"
-        gaps = f", {axis['gaps']} gaps" if axis["gaps"] else ""
-        lines.append(
-            f"axis {axis['name']}{source}: {axis['size']} points from {axis['start']:.6g} "
-            f"to {axis['stop']:.6g}{unit}, {steps}{gaps}"
-        )
-    for name, field in summary["fields"].items():
-        unit, source = (
-            f" {field['unit']}" if field["unit"] else "",
-            f" ({field['label']})" * (field["label"] != name),
-        )
-        extent = (
-            "no values"
-            if field["minimum"] is None
-            else f"{field['minimum']:.6g} to {field['maximum']:.6g}{unit}"
-        )
-        lines.append(
-            f"field {name}{source}: {extent}"
-            + " in magnitude, complex" * field.get("complex", False)
-            + (f", {field['missing']} missing" if field["missing"] else "")
-            + "".join(f", {n:+g} steps along {a}" for a, n in field.get("shifts", {}).items())
-            + "".join(f", averaged along {axis}" for axis in field.get("averaged", ()))
-        )
-    graph = {key: summary.get(key) for key in ("edges", "grounded", "driven")}
-    lines += [f"{key}: {', '.join(names)}" for key, names in graph.items() if names]
-    return printable("\n".join([*lines, *(f"Note: {note}" for note in summary["notes"])]))
-
-
-def _mesh_lines(summary: dict[str, Any]) -> list[str]:
-    cells = ", ".join(f"{count:,} {kind}" for kind, count in summary["cells"].items())
-    lines = [
-        f"{summary['kind']}: {cells}",
-        f"cells of each dimension: {summary['counts']}; measure {summary['measure']:.6g}",
-    ]
-    if "betti" in summary:
-        lines.append(f"Betti numbers: {summary['betti']}")
-    if regions := summary.get("regions"):
-        lines.append(
-            "regions: " + ", ".join(f"{tag} {name}".strip() for tag, name in regions.items())
-        )
-    if times := summary.get("times"):
-        lines.append(f"{len(times)} steps from {times[0]:.6g} to {times[-1]:.6g}")
-    return lines
-
-
-def printable(text: str) -> str:
-    """Names come from users' files, and must not reach the terminal as control codes."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)

@@ -69,8 +69,7 @@ def _packed(values: np.ndarray, kind: str) -> str:
 
 def _shades(values: np.ndarray, subject: Subject) -> str:
     """Values as places in a table of colours, whose last is for NaN."""
-    shares = ((values - subject.limits[0]) / subject.bar.span).clip(0, 1)
-    return _packed(np.nan_to_num(254 * shares, nan=255).round(), "u1")
+    return _packed(np.nan_to_num(254 * subject.shares(values), nan=255).round(), "u1")
 
 
 def _ruler(ruler: Ruler) -> View:
@@ -127,9 +126,7 @@ def _relief(subject: Subject) -> View:
         flat = replace(subject, values=subject.values.ravel(), cells=cells)
     points, corners, values = surface_of(flat).thinned(_TRIANGLES)
     points = subject.placed(points)
-    points[:, 2] = RELIEF * np.nan_to_num((values - subject.limits[0]) / subject.bar.span).clip(
-        0, 1
-    )
+    points[:, 2] = RELIEF * np.nan_to_num(subject.shares(values))
     return _surface(subject, Triangles(points, corners, values), height=subject.bar)
 
 

@@ -4,11 +4,11 @@ import atexit
 import gc
 import sys
 import warnings
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
+from ..view.plain import on_one_line
 from .commands import checks, laws, scans, show, source, theory
 
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
@@ -23,6 +23,8 @@ app = typer.Typer(
 
 def _show_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         print(version("tonti"))
         raise typer.Exit
 
@@ -69,15 +71,17 @@ def main() -> int:
     except typer.TyperException as error:
         _complain("error", error.format_message())
         return 2
-    except (ValueError, OSError, MemoryError) as error:
+    except (OSError, MemoryError) as error:
+        _complain("error", str(error) or "out of memory")
+        return 1
+    except ValueError as error:
         from ..dec import InputError
 
-        if isinstance(error, ValueError) and not isinstance(error, InputError):
+        if not isinstance(error, InputError):
             raise
-        _complain("error", str(error) or "out of memory")
+        _complain("error", str(error))
         return 1
 
 
 def _complain(kind: str, message: str) -> None:
-    line = "".join(c if c.isprintable() else " " for c in message)
-    print(f"tonti: {kind}: {line}", file=sys.stderr)
+    print(f"tonti: {kind}: {on_one_line(message)}", file=sys.stderr)

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING
 
 from ..dec import InputError
 from ..view import opengl
+from ..view.fields import of_field
 from ..view.figures import figure, png
 from ..view.net_diagram import law_svg
 from ..view.report import Illustration, Page, report_html, summary_html
 from ..view.search_diagram import search_svg
-from ..view.subjects import Subject, of_field
+from ..view.subjects import Subject
 from ..view.svg import Svg
 from ..view.turnable import View, trajectory, views_of
 from .origin import data_digest
@@ -49,8 +50,12 @@ def report(result: "Result", save: str | PathLike[str] | None = None) -> Page:
 
 
 def picture_files(result: "Result") -> dict[str, Writer]:
-    """What a result's folder holds besides its numbers. Each is drawn when it is written."""
+    """What a result's folder holds besides its numbers. Each is drawn when it is written.
+
+    Meanwhile another process draws the scene, which takes as long as all the rest.
+    """
     gallery = _Gallery(result)
+    scene = gallery.scene_writer()
     writers: dict[str, Writer] = {
         _file_name(name, number): lambda path, name=name: path.write_bytes(gallery.flat(name))
         for number, name in enumerate(gallery.maps, 1)
@@ -61,7 +66,7 @@ def picture_files(result: "Result") -> dict[str, Writer]:
     if result.sweep:
         writers["sweep.png"] = lambda path: path.write_bytes(gallery.sweep)
     writers["report.html"] = lambda path: _text_writer(gallery.report())(path)
-    return writers | {"scene.png": gallery.write_scene}
+    return writers | {"scene.png": scene}
 
 
 def result_html(result: "Result") -> str:
@@ -98,8 +103,7 @@ class _Gallery:
 
     def illustration(self, name: str) -> Illustration:
         caption = _CAPTIONS.get(name) or str(self.result.maps[name].attrs.get("long_name", name))
-        rings = self.maps[name].rings
-        ringed = " Rings mark the flaws in the table." * (rings is not None and len(rings) > 0)
+        ringed = " Rings mark the flaws in the table." * bool(self.maps[name].circles)
         caption = f"{caption[:1].upper()}{caption[1:].rstrip('.')}."
         return Illustration(self.flat(name), caption + ringed)
 
@@ -112,7 +116,7 @@ class _Gallery:
 
     @cached_property
     def sweep(self) -> bytes:
-        return png(self.result.sweep.figure(), 120) if self.result.sweep else b""
+        return png(self.result.sweep.figure(), 120, crop=False) if self.result.sweep else b""
 
     @cached_property
     def fields(self) -> list[Subject]:
@@ -125,7 +129,7 @@ class _Gallery:
         states = self.result.search
         return diagrams | ({"search": search_svg(states)} if states else {})
 
-    def write_scene(self, path: Path) -> None:
+    def scene_writer(self) -> Writer:
         """A 3D picture, where the residual has three dimensions."""
         subject = self.history or self.maps.get(RESIDUAL)
         if subject and self.history:
@@ -133,11 +137,16 @@ class _Gallery:
             subject = subject.stacked()
             subject = replace(subject, backdrop=subject.layer(subject.onset()))
         if not subject or len(subject.rulers) < 3:
-            return
-        if picture := opengl.drawn_apart(subject, "volume" if self.history else None):
-            path.write_bytes(picture)
-        else:
-            warnings.warn(f"{path.name} was not drawn: {opengl.ADVICE}", stacklevel=2)
+            return lambda path: None
+        drawn = opengl.drawn_apart(subject, "volume" if self.history else None)
+
+        def write(path: Path) -> None:
+            if picture := drawn.result():
+                path.write_bytes(picture)
+            else:
+                warnings.warn(f"{path.name} was not drawn: {opengl.ADVICE}", stacklevel=2)
+
+        return write
 
     def report(self) -> Page:
         result, origin = self.result, self.result.origin

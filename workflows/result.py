@@ -17,7 +17,7 @@ from ..search.laws import Law
 from ..search.states import State
 from ..search.verdicts import Verdict
 from ..view.findings import findings_text, scale_text
-from ..view.text import printable, result_text
+from ..view.text import regions_text, result_text
 from .inspection import Inspection, Sweep, obstacle, survey_of
 from .maps import map_writer, residual_array, table_writer
 from .origin import Origin
@@ -44,12 +44,11 @@ class Result:
     search: Sequence[State] = ()
 
     def __repr__(self) -> str:
-        if not self.regions:
-            found = findings_text(self.media, self.flaws, self.sources)
-            found += [scale_text(self.sweep.chosen)] if self.mapped and self.sweep else []
-            return "\n\n".join([result_text(self.verdict, self.laws, self.notes), *found])
-        parts = [f"Region {printable(name)}\n{result}" for name, result in self.regions.items()]
-        return "\n\n".join([*parts, *(printable(f"Note: {note}") for note in self.notes)])
+        if self.regions:
+            return regions_text(self.regions, self.notes)
+        found = findings_text(self.media, self.flaws, self.sources)
+        found += [scale_text(self.sweep.chosen)] if self.mapped and self.sweep else []
+        return "\n\n".join([result_text(self.verdict, self.laws, self.notes), *found])
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain data: what `--json` prints and result.json holds."""

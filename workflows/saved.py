@@ -15,9 +15,10 @@ from ..inet.net import Net
 from ..inet.storage import from_dict
 from ..meshes.formats import read_mesh
 from ..meshes.formats.failures import reported
+from ..meshes.groups import UNDECODED
 from ..search.laws import Equation, Law, Quantity
 from ..search.verdicts import Verdict
-from ..view.text import printable, result_text
+from ..view.text import regions_text, result_text
 from .output import FORMAT, RESULT_FILES, Location
 
 
@@ -76,8 +77,9 @@ class SavedResult:
     content: Mapping[str, Any]
 
     def __repr__(self) -> str:
-        parts = [f"Region {printable(name)}\n{result}" for name, result in self.regions.items()]
-        return "\n\n".join(parts) or result_text(self.verdict, self.laws, self.notes)
+        if self.regions:
+            return regions_text(self.regions, self.notes)
+        return result_text(self.verdict, self.laws, self.notes)
 
     def to_dict(self) -> dict[str, Any]:
         return dict(self.content)
@@ -97,12 +99,15 @@ class SavedResult:
     @cached_property
     def maps(self) -> xr.Dataset:
         if "cells" not in self.data:
-            with reported(f"read {self.folder / 'maps.nc'}"):
-                raw: dict[str, Any] = {"decode_times": False, "decode_timedelta": False}
-                return xr.load_dataset(self.folder / "maps.nc", engine="h5netcdf", **raw)
+            return load_maps(self.folder / "maps.nc")
         mesh = read_mesh(self.folder / "maps.vtu")
         places = {name: ("point", x) for name, x in zip("xyz", mesh.points.T, strict=False)}
         return xr.Dataset({n: ("point", v[0]) for n, v in mesh.point_fields.items()}, places)
+
+
+def load_maps(path: Path) -> xr.Dataset:
+    with reported(f"read {path}"):
+        return xr.load_dataset(path, engine="h5netcdf", **UNDECODED)
 
 
 def load(path: Location) -> SavedResult:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import xarray as xr
@@ -12,25 +12,18 @@ import xarray as xr
 from ..dec import CellComplex, Cochain, InputError, Measurement
 from ..meshes.blocks import in_memory
 from ..meshes.formats import MeshFile, read_mesh
-from ..meshes.formats.failures import reported
 from ..meshes.names import is_time
 from ..meshes.sources import Reading, as_mesh, read
 from ..view.cochains import of_cochain, of_complex
+from ..view.colours import about_median, shaded
+from ..view.fields import of_field, of_map, on_cells, ruler_of
 from ..view.rulers import Ruler
-from ..view.subjects import (
-    Cells,
-    Subject,
-    about_median,
-    of_field,
-    of_map,
-    on_cells,
-    ruler_of,
-    shaded,
-)
+from ..view.subjects import Cells, Subject
+from ..view.text import equation_text
+from .saved import SavedResult, load, load_maps
 
 if TYPE_CHECKING:
     from .result import Result
-    from .saved import SavedResult
 
 RESIDUAL, HISTORY_FILE = "residual", "history.nc"
 _TITLE_LINES = 4
@@ -43,13 +36,12 @@ def subject_of(thing: Any, quantity: str | None, in_time: bool, reading: Reading
     if isinstance(thing, CellComplex):
         return of_complex(thing)
     if isinstance(thing, str | PathLike) and is_saved(Path(thing)):
-        from .saved import load
-
         thing = load(Path(thing).parent if Path(thing).is_file() else thing)
-    # Importing the results' classes would load torch, which a picture of data does not need.
+    if isinstance(thing, SavedResult):
+        return _of_saved(thing, quantity, in_time)
+    # Importing `Result` would load torch, which a picture of data does not need.
     if hasattr(type(thing), "maps"):
-        result: Any = thing
-        return (_of_saved if hasattr(result, "folder") else of_result)(result, quantity, in_time)
+        return of_result(cast("Result", thing), quantity, in_time)
     if isinstance(thing, xr.Dataset) and RESIDUAL in thing:
         thing = thing[_chosen(quantity, [RESIDUAL, *map(str, thing)])]
     if isinstance(thing, xr.DataArray) and not any(reading.values()):
@@ -88,8 +80,6 @@ def has_history(result: "Result") -> bool:
 
 
 def titles(result: "Result | SavedResult") -> tuple[str, ...]:
-    from ..view.text import equation_text
-
     lines = [
         f"{name}{': ' * bool(name)}{equation_text(equation)}"
         for name, part in (result.regions or {"": result}).items()
@@ -213,7 +203,7 @@ def _plainness(name: str, steps: np.ndarray, in_cells: bool) -> tuple[bool, ...]
     return name != RESIDUAL, len(steps) == 1, steps.ndim > 2, in_cells
 
 
-def _of_saved(result: "SavedResult", quantity: str | None, in_time: bool) -> Subject:
+def _of_saved(result: SavedResult, quantity: str | None, in_time: bool) -> Subject:
     if not result.laws:
         raise InputError(f"the result in {result.folder} has no law, so there is no map of it")
     name, history = (
@@ -223,8 +213,7 @@ def _of_saved(result: "SavedResult", quantity: str | None, in_time: bool) -> Sub
     if "cells" in result.data:
         subject = _of_mesh_file(read_mesh(result.folder / "maps.vtu"), name)
     elif in_time and name == RESIDUAL and history.is_file():
-        with reported(f"read {history}"):
-            subject = of_map(xr.load_dataarray(history, decode_times=False, decode_timedelta=False))
+        subject = of_map(load_maps(history)[RESIDUAL])
     else:
         subject = of_map(result.maps[name])
     return _dressed(subject, name, result, 1)

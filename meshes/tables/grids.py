@@ -100,7 +100,10 @@ def _on_grid(frame: pd.DataFrame, dims: list[str]) -> xr.Dataset:
     if np.count_nonzero(rows >= 0) < len(frame):
         raise InputError(f"more than one row has the same {', '.join(dims)}")
     fields = {
-        name: (dims, take(column.to_numpy(), rows.ravel(), allow_fill=True).reshape(shape))
+        name: (
+            dims,
+            np.asarray(take(column.to_numpy(), rows.ravel(), allow_fill=True)).reshape(shape),
+        )
         for name, column in frame.drop(columns=dims).items()
     }
     return xr.Dataset(fields, {dim: x.to_numpy() for dim, x in zip(dims, lines, strict=True)})

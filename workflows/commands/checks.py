@@ -105,17 +105,19 @@ def simulate(
         float, typer.Option(metavar="SHARE", help="The last share of the instants, to predict.")
     ] = 0.3,
     boundary: Annotated[
-        Boundary, typer.Option(help="By default the data gives the values on the rim.")
-    ] = Boundary.measured,
+        Boundary | None,
+        typer.Option(help="Default: the law's own conditions, else the data's values on the rim."),
+    ] = None,
     region: Region = None,
     out: Folder = None,
     as_json: Json = False,
     **options: Any,
 ) -> None:
     """Fit a law on the earlier data, run it forward, and compare it with the rest."""
-    from ..simulation import FILES, simulate
+    from ..forecast import FILES
+    from ..simulation import simulate
 
-    options |= {"hold_out": hold_out, "boundary": boundary.value, "region": region}
+    options |= {"hold_out": hold_out, "boundary": boundary and boundary.value, "region": region}
     report(
         lambda _, progress: simulate(file, law, **options, progress=progress), out, as_json, FILES
     )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 import typer
 
 from .groups import with_options
-from .source import pairs, reading
+from .source import existing, pairs, reading
 
 if TYPE_CHECKING:
     from ...view.rulers import Ruler
@@ -21,7 +21,11 @@ Style = StrEnum("Style", "surface relief slices clip isosurfaces volume")
 def show(
     paths: Annotated[
         list[Path],
-        typer.Argument(metavar="DIR|FILE...", help="A folder written by --out, data or a mesh."),
+        typer.Argument(
+            metavar="DIR|FILE...",
+            callback=existing,
+            help="A folder written by --out, data or a mesh.",
+        ),
     ],
     quantity: Annotated[
         str | None,

@@ -1,6 +1,8 @@
 """The options that say how to read a file, and `tonti info`."""
 
+import glob
 import json
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,10 +11,20 @@ import typer
 from .groups import with_options
 from .reporting import Json
 
+
+def existing(paths: list[Path]) -> list[Path]:
+    """A slip in a name is reported before the seconds that imports take."""
+    for path in paths:
+        if not os.path.exists(path) and not glob.glob(str(path)):
+            raise FileNotFoundError(f"there is no file {path}")
+    return paths
+
+
 File = Annotated[
     list[Path],
     typer.Argument(
         metavar="FILE...",
+        callback=existing,
         help="A table, arrays, a mesh or a folder of numbered files. Several are recordings of "
         "one experiment.",
     ),
@@ -95,7 +107,7 @@ def reading(
 @with_options(reading)
 def info(file: File, as_json: Json = False, **options: Any) -> None:
     """Say what is read from a file."""
-    from ...view.text import summary_text
+    from ...view.summary_text import summary_text
     from ..summary import info
 
     summary = info(file, **options)

@@ -77,7 +77,7 @@ def net(
     as_json: Json = False,
 ) -> None:
     """Show a net's typed variables, its relations and its equations."""
-    from ...view.text import printable
+    from ...view.plain import printable
     from ..nets import net
     from ..output import json_writer, write_file
 
