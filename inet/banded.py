@@ -41,7 +41,7 @@ class Banded:
         self.stencils = stencils
         gaps = np.diff(stencils.starts).clip(max=stencils.width)
         self._stride = float(gaps.mean()) if gaps.any() else 1 / len(stencils)
-        self._cuts: dict[tuple[int, bool, torch.device], list[_Chunk]] = {}
+        self._cuts: dict[tuple[int, bool, torch.device, torch.dtype], list[_Chunk]] = {}
 
     def __len__(self) -> int:
         return len(self.stencils)
@@ -79,11 +79,11 @@ class Banded:
         advance = (_PRODUCTS_PER_CALL * self._stride * values.shape[axis] / values.numel()) ** 0.5
         advance = max(min(advance, _LONGEST), _SHORTEST, self.stencils.width / 3)
         count = int(_HEIGHTS[abs(np.log(_HEIGHTS * self._stride / advance)).argmin()])
-        if (key := (count, transposed, values.device)) not in self._cuts:
+        if (key := (count, transposed, values.device, values.dtype)) not in self._cuts:
             edges = (
                 _by_columns(self.stencils, count) if transposed else _by_rows(self.stencils, count)
             )
-            self._cuts[key] = list(_joined(_cut(self.stencils, edges, transposed, values.device)))
+            self._cuts[key] = list(_joined(_cut(self.stencils, edges, transposed, values)))
         return self._cuts[key]
 
 
@@ -108,7 +108,7 @@ def _cut(
     stencils: Stencils,
     blocks: Iterator[tuple[slice, slice]],
     transposed: bool,
-    device: torch.device,
+    like: Tensor,
 ) -> list[_Chunk]:
     chunks, shared, width = [], {}, stencils.width
     for rows, columns in blocks:
@@ -119,7 +119,7 @@ def _cut(
             padded = np.zeros((len(stencils.patterns), len(starts), size + 2 * width))
             windows = np.lib.stride_tricks.sliding_window_view(padded, width, 2, writeable=True)
             windows[:, np.arange(len(starts)), starts + width] = stencils.patterns[:, kinds]
-            dense = torch.from_numpy(padded[..., width:-width]).to(device)
+            dense = torch.from_numpy(padded[..., width:-width]).to(like)
             shared[key] = (dense.mT if transposed else dense).contiguous()
         chunks.append(_Chunk(*((columns, rows) if transposed else (rows, columns)), shared[key]))
     return chunks

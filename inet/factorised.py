@@ -1,7 +1,8 @@
 """S⁻¹, for the covariance S of a law's residual over the rows, by banded Cholesky."""
 
-from collections.abc import Callable
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from functools import cached_property, reduce
 from math import prod
 from weakref import WeakKeyDictionary
 
@@ -19,7 +20,7 @@ from .propagation import Propagation, Tap
 _MAX_FLOPS = 5e8
 _MAX_ENTRIES = 8e6
 _RIDGE = 1e-12
-_FEW_KINDS = 8
+_FEW_KINDS, _FEW_GAINS = 8, 2
 
 
 class _Band:
@@ -76,7 +77,7 @@ class _Band:
 
     def _half(self, law: Propagation) -> Tensor:
         """A matrix that gives S when added to its transpose."""
-        weights, taps = law.mixing[:, 0], law.taps
+        taps, weights, summed = self._merged(law)
         pairs = [
             (taps[a], taps[b], weights[a] * weights[b] / (1 + (a == b)))
             for a in range(len(taps))
@@ -94,8 +95,22 @@ class _Band:
             half = (front.T @ last).view(-1)
         for first, second, weight in pairs:
             if first.gain or second.gain:
-                half.add_(self._block(first, second), alpha=weight)
+                half.add_(self._block(first, second, summed), alpha=weight)
         return half
+
+    def _merged(self, law: Propagation) -> tuple[list[Tap], list[float], dict[Tap, Tensor]]:
+        """Taps and weights. Many taps that differ only in gain become one, with a summed gain."""
+        groups: dict[tuple[str, str], dict[Tap, float]] = defaultdict(dict)
+        for tap, weight in zip(law.taps, law.mixing[:, 0], strict=True):
+            groups[tap.field, tap.along][tap] = float(weight)
+        weights, summed = {}, {}
+        for group in groups.values():
+            if len(group) > _FEW_GAINS:
+                standing = next(tap for tap in group if tap.gain)
+                gains = (weight * self.observation.gain(tap.gain) for tap, weight in group.items())
+                summed[standing], group = reduce(Tensor.add, gains), {standing: 1.0}
+            weights |= group
+        return list(weights), list(weights.values()), summed
 
     def _keys(self, first: Tap, second: Tap) -> list[tuple[int, int, int]]:
         """Each axis, with the two taps' layers on it."""
@@ -120,17 +135,19 @@ class _Band:
             self._weighings[axis, a, b] = Banded(rows)
         return self._weighings[axis, a, b]
 
-    def _block(self, first: Tap, second: Tap) -> Tensor:
-        if (first, second) not in self._blocks:
-            gains = self.observation.gain(first.gain) * self.observation.gain(second.gain)
+    def _block(self, first: Tap, second: Tap, summed: Mapping[Tap, Tensor]) -> Tensor:
+        """Kept for the next law, unless it has a gain that was `summed` with this law's weights."""
+        kept = {} if first in summed or second in summed else self._blocks
+        if (first, second) not in kept:
+            a, b = (summed.get(tap, self.observation.gain(tap.gain)) for tap in (first, second))
             keys = self._keys(first, second)
             if len(keys) == 1:
-                block = self._on_series(gains, *keys[0][1:])
+                block = self._on_series(a * b, *keys[0][1:])
             else:
                 axes = [self._weighing(*key) for key in keys]
-                (block,) = contract(gains, axes, [(0,) * len(axes)]).values()
-            self._blocks[first, second] = block.reshape(-1)
-        return self._blocks[first, second]
+                (block,) = contract(a * b, axes, [(0,) * len(axes)]).values()
+            kept[first, second] = block.reshape(-1)
+        return kept[first, second]
 
     def _on_series(self, gains: Tensor, a: int, b: int) -> Tensor:
         (stencils,), (overlaps,) = self.stencils, self._overlaps

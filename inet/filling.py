@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import comb, prod
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy import ndimage, sparse
@@ -10,6 +11,7 @@ from scipy.spatial import KDTree
 
 from ..dec import Axis
 from ..dec.sites import Sites
+from ..dec.stencils import banded
 from ..dec.underfit import cloud_differences, high_differences
 from .noise import sample_lines
 
@@ -20,9 +22,16 @@ _LEAST_WINDOWS = 30
 _STEADYING = 1e-3
 _PLAIN_ITERATIONS, _MOST_ITERATIONS = 50, 200
 _CLOUD_DEGREES = (1, 2, 4, 6)
+_LOOK_BACK = 8
+T = TypeVar("T")
 
-Penalty = tuple[int, sparse.csr_array]
-"""An axis, and weighted differences along it."""
+
+class Penalty(NamedTuple):
+    """Differences of some order along an axis, and their weight."""
+
+    axis: int
+    order: int
+    weight: float
 
 
 def penalties_for(values: np.ndarray, axes: Sequence[Axis]) -> list[Penalty]:
@@ -34,39 +43,71 @@ def penalties_for(values: np.ndarray, axes: Sequence[Axis]) -> list[Penalty]:
     for index, axis in enumerate(axes):
         lines, trials = sample_lines(values, index, 100_000), []
         for order in (n for n in _ORDERS if n < axis.reach):
-            rows = high_differences(axis, order).matrix(0)
-            squares = (rows @ lines) ** 2
+            squares = (high_differences(axis, order).matrix(0) @ lines) ** 2
             if np.isfinite(squares).sum() >= (_LEAST_WINDOWS if order > 2 else 1):
-                trials.append((float(np.nanmean(squares)), rows))
+                trials.append((float(np.nanmean(squares)), order))
         if trials:
-            least = min(variance for variance, _ in trials)
-            variance, rows = next(t for t in trials if t[0] <= _AT_THE_NOISE * least)
-            chosen += [(index, variance, rows), (index, trials[0][0] / _STEADYING, trials[0][1])]
-    floor = 1e-16 * max((variance for _, variance, _ in chosen), default=0) * _STEADYING or 1.0
-    return [(index, rows * (floor / (variance + floor)) ** 0.5) for index, variance, rows in chosen]
+            variance, order = _first_at_the_noise(trials)
+            chosen += [(index, order, variance), (index, trials[0][1], trials[0][0] / _STEADYING)]
+    floor = 1e-16 * max((variance for *_, variance in chosen), default=0) * _STEADYING or 1.0
+    return [Penalty(i, n, (floor / (variance + floor)) ** 0.5) for i, n, variance in chosen]
 
 
-def fill(values: np.ndarray, holes: np.ndarray, penalties: Sequence[Penalty]) -> None:
+def _first_at_the_noise(trials: Sequence[tuple[float, T]]) -> tuple[float, T]:
+    least = min(variance for variance, _ in trials)
+    return next((trial for trial in trials if trial[0] <= _AT_THE_NOISE * least), trials[0])
+
+
+def fill(
+    values: np.ndarray, holes: np.ndarray, axes: Sequence[Axis], penalties: Sequence[Penalty]
+) -> None:
     """Set the flat indices `holes` in place. Differences that read any other NaN are ignored."""
     if not len(holes):
         return
-    values.flat[holes] = _nearest(values).flat[holes]
-    systems, side = [], np.zeros(len(holes))
-    for index, rows in penalties:
-        length, after = values.shape[index], prod(values.shape[index + 1 :])
-        before, position = np.divmod(holes // after, length)
-        lines, line = np.unique(before * after + holes % after, return_inverse=True)
-        samples = values.reshape(-1, length, after)[lines // after, :, lines % after]
-        errors = (samples @ rows.T).ravel()
-        entries = sparse.csr_array(rows.T)[position].tocoo()
-        row = line[entries.row] * (len(errors) // len(lines)) + entries.col
-        usable = np.isfinite(errors[row])
-        where = entries.row[usable], row[usable]
-        part = sparse.csr_array((entries.data[usable], where), (len(holes), len(errors)))
-        systems.append(sparse.csr_array(part @ part.T))
-        side -= part @ np.nan_to_num(errors)
-    if systems:
-        values.flat[holes] += _solved(systems, side)
+    values.flat[holes] = _first_guess(values, holes)
+    if parts := [_normal_equations(values, holes, axes[each.axis], each) for each in penalties]:
+        systems, sides = zip(*parts, strict=True)
+        values.flat[holes] += _solved(systems, np.sum(sides, axis=0))
+
+
+def _normal_equations(
+    values: np.ndarray, holes: np.ndarray, axis: Axis, penalty: Penalty
+) -> tuple[sparse.csr_array, np.ndarray]:
+    """For the holes' changes. Only the differences that read a hole are ever computed."""
+    order, after = penalty.order, prod(values.shape[penalty.axis + 1 :])
+    rows, width = high_differences(axis, order), order + 1
+    before, position = np.divmod(holes // after, len(axis))
+    kinds = np.full(len(axis) + order, -1)
+    kinds[rows.starts + order] = rows.kinds
+    patterns = penalty.weight * rows.patterns[0]
+    nearby = values.take(holes + after * np.arange(-order, width)[:, None], mode="clip")
+    entries, side = np.empty((len(holes), width)), np.zeros(len(holes))
+    for shift in range(width):
+        kind = kinds[position + shift]
+        own = patterns if axis.even else patterns[kind]
+        errors = np.einsum("...i,i...->...", own, nearby[shift : shift + width])
+        usable = (kind >= 0) & np.isfinite(errors)
+        entries[:, shift] = entry = usable * own[:, order - shift]
+        side -= entry * np.where(usable, errors, 0)
+    # The differences are numbered line by line, skipping those that read no hole.
+    places = (before * after + holes % after) * (len(axis) + width) + position
+    along, firsts = np.argsort(places), np.empty_like(places)
+    firsts[along] = np.diff(places[along], prepend=0).clip(max=width).cumsum()
+    part = banded(entries, firsts[:, None] + np.arange(width), firsts.max() + width)
+    return sparse.csr_array(part @ part.T), side
+
+
+def _first_guess(values: np.ndarray, holes: np.ndarray) -> np.ndarray:
+    """A known value near each hole. Most have one a few instants away, which is quickly found."""
+    traces = values.reshape(len(values), -1)
+    instant, point = np.divmod(holes, traces.shape[1])
+    guess, open_ = traces[instant, point], np.arange(len(holes))
+    for step in (*range(-1, -_LOOK_BACK, -1), *range(1, _LOOK_BACK)):
+        guess[open_] = traces[(instant[open_] + step).clip(0, len(traces) - 1), point[open_]]
+        open_ = open_[np.isnan(guess[open_])]
+    if len(open_):
+        guess[open_] = _nearest(values).flat[holes[open_]]
+    return guess
 
 
 def _solved(systems: Sequence[sparse.csr_array], side: np.ndarray) -> np.ndarray:
@@ -123,9 +164,8 @@ def fill_points(values: np.ndarray, dead: np.ndarray, sites: Sites) -> None:
             clouds = live[tree.query(sites.points[dead], min(size, len(live)))[1]]
             rows = cloud_differences(sites.points[clouds], degree)
             left = rows @ np.moveaxis(values[:, clouds], 0, -1)
-            trials.append((float(np.nanmean(left**2)), degree, clouds))
-    least = min(trial[0] for trial in trials)
-    _, degree, clouds = next((t for t in trials if t[0] <= _AT_THE_NOISE * least), trials[0])
+            trials.append((float(np.nanmean(left**2)), (degree, clouds)))
+    degree, clouds = _first_at_the_noise(trials)[1]
     rows = cloud_differences(sites.points[np.c_[np.flatnonzero(dead), clouds]], degree)
     weights = -(rows[..., :1] * rows[..., 1:]).sum(axis=1) / (rows[..., :1] ** 2).sum(axis=1)
     values[:, dead] = (values[:, clouds] * weights).sum(axis=-1)

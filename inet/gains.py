@@ -45,14 +45,16 @@ def without_gains(field: Field, data: Measurement, notes: list[str]) -> Field:
     if len(instants) < _GLANCE:
         return field
     glance = _pairs(field, instants, _GLANCE)
-    if (
-        not (box := _roughest(glance, known))
-        or not _Frames(glance[..., *box], known[box]).is_promising()
-    ):
+    if not (box := _roughest(glance, known)):
+        return field
+    if not _Frames(glance[..., *box], known[box]).is_promising():
         return field
     count = int(np.clip(_MOST_SAMPLES // known.size, _GLANCE, _MOST_FRAMES))
-    frames = _Frames(_pairs(field, instants, count), known)
-    if (found := _gains(frames)) is None:
+    pairs = _pairs(field, instants, count)
+    # Gains can fit a few frames by chance, and on a large scan the next steps are slow.
+    if known.size > _LARGE and not _Frames(pairs[..., *box], known[box]).is_promising(np.inf):
+        return field
+    if (found := _gains(frames := _Frames(pairs, known))) is None:
         return field
     logs, note = found
     notes.append(f"divided {field.name} by a gain {note}")
@@ -149,7 +151,7 @@ class _Frames:
         once = ndimage.gaussian_filter(shaped, spreads, truncate=3)
         return (2 * once - ndimage.gaussian_filter(once, spreads, truncate=3)).reshape(values.shape)
 
-    def is_promising(self) -> bool:
+    def is_promising(self, overshoot: float = 1.0) -> bool:
         """Whether a first step removes most roughness, from a smooth field of several shapes.
 
         One shape alone could be of any roughness.
@@ -161,7 +163,7 @@ class _Frames:
             return False
         logs = self.change(np.zeros(self.known.size))
         largest = abs(logs) > min(self.scatter(logs), abs(logs).max() / 2)
-        return self.explains(logs, largest, _MOST_LEFT_AT_FIRST)
+        return self.explains(logs, largest, _MOST_LEFT_AT_FIRST, overshoot)
 
     def pull(self, logs: np.ndarray) -> np.ndarray:
         """How far each point's roughness follows its waveform, with these gains divided out."""
@@ -192,7 +194,9 @@ class _Frames:
         ripple = logs - ndimage.median_filter(logs.reshape(self.known.shape), 5).ravel()
         return float(1.48 * np.median(abs(ripple[active])))
 
-    def explains(self, logs: np.ndarray, where: np.ndarray, most: float) -> bool:
+    def explains(
+        self, logs: np.ndarray, where: np.ndarray, most: float, overshoot: float = 1.0
+    ) -> bool:
         """Whether the gains are moderate, and remove the lasting roughness around some points."""
         rows = self._rows[abs(self._rows) @ (1.0 * where) > 0]
         before, after = (
@@ -201,7 +205,7 @@ class _Frames:
         )
         return bool(
             np.ptp(logs) < np.log(_WIDEST_RATIO)
-            and -before.sum() < after.sum() < most * before.sum()
+            and -overshoot * before.sum() < after.sum() < most * before.sum()
         )
 
 

@@ -4,7 +4,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from .design import Design
@@ -99,11 +98,11 @@ def block_scatter(design: Design, residual: Tensor) -> np.ndarray:
     room, counts = np.array(reading.independent_by_axis) / 3, np.ones(len(reading.shape), int)
     while counts.prod() < _BLOCKS and (room / (counts + 1)).max() >= 1:
         counts[(room / (counts + 1)).argmax()] += 1
-    scores = (design.values[1:] * residual).view(len(design.values) - 1, *reading.shape)
-    for size, count in zip(reading.shape, counts, strict=True):
-        members = torch.arange(size)[:, None] * int(count) // size == torch.arange(count)
-        scores = scores.movedim(1, -1) @ members.double()
-    sums = scores.flatten(1).numpy()
+    scores = (design.values[1:] * residual).view(len(design.values) - 1, *reading.shape).numpy()
+    for axis, (size, count) in enumerate(zip(reading.shape, counts, strict=True), 1):
+        blocks = np.split(scores, -(-size * np.arange(1, count) // count), axis)
+        scores = np.stack([block.sum(axis) for block in blocks], axis)
+    sums = scores.reshape(len(scores), counts.prod())
     return sums @ sums.T * counts.prod() / max(counts.prod() - 1, 1)
 
 

@@ -18,6 +18,7 @@ _WIDE = (3, 4, 6, 9, 14)
 """The side of the smallest hole that is left out, raised while that leaves too little."""
 _ROOM = 18
 _FEW = 0.005
+_TRIAL_SAMPLES, _TRIAL_SIDE, _BOXES = 1_000_000, 80, 12
 
 
 def without_holes(data: Measurement, notes: list[str]) -> Measurement:
@@ -59,7 +60,7 @@ def _wide_holes(data: Measurement) -> Iterator[np.ndarray]:
         box = np.array([side] * len(data.lines) + [1] * bool(data.sites))
         cores = ndimage.minimum_filter(missing, box, mode="mirror")
         if not cores.any():
-            yield cores
+            yield np.zeros([1] * cores.ndim, bool)
             return
         # The ragged rim of a hole could be filled only by extrapolation.
         yield compact(missing & ndimage.maximum_filter(cores, np.where(box > 1, box + 5, 1)))
@@ -91,13 +92,12 @@ def _filled(data: Measurement, notes: list[str]) -> Measurement:
 def _field_filled(field: Field, wide: np.ndarray, data: Measurement, notes: list[str]) -> Field:
     values = np.where(wide, np.nan, field.values).astype(float, order="C", copy=False)
     holes = np.isnan(values) & ~wide
-    if (share := holes.mean() / (1 - wide.mean())) > _MOST_SCATTERED:
+    if (share := _share(holes) / (1 - _share(wide))) > _MOST_SCATTERED:
         raise InputError(f"{share:.0%} of the values of {field.name} are missing, too many to fill")
     gain = 1.0
     if share:
-        notes.append(
-            f"filled {counted(holes.sum(), 'missing value')} of {field.name} from neighbours"
-        )
+        count = counted(np.count_nonzero(holes), "missing value")
+        notes.append(f"filled {count} of {field.name} from neighbours")
         penalties = penalties_for(values, data.lines)
         _fill(values, holes, penalties, data)
         if len(data.lines) > 1 and (dead := (holes | wide).all(axis=0) & holes).any():
@@ -106,7 +106,7 @@ def _field_filled(field: Field, wide: np.ndarray, data: Measurement, notes: list
             values -= moving
             moving[dead] = np.nan
             in_space = penalties_for(moving, data.lines)
-            fill(moving, np.flatnonzero(dead), [each for each in in_space if each[0]])
+            fill(moving, np.flatnonzero(dead), data.lines, [p for p in in_space if p.axis])
             values += moving
         gain = _noise_gain(holes, wide, penalties, data) if share > _FEW else 1.0
     values = extended(values, wide) if wide.any() else values
@@ -117,11 +117,11 @@ def _fill(
     values: np.ndarray, holes: np.ndarray, penalties: list[Penalty], data: Measurement
 ) -> None:
     dead = np.asarray(holes.all(axis=0)) & bool(data.space)
-    fill(values, np.flatnonzero(holes & ~dead), penalties)
+    fill(values, np.flatnonzero(holes & ~dead), data.lines, penalties)
     if data.sites and dead.any():
         fill_points(values, dead, data.sites)
     elif dead.any():
-        fill(values, np.flatnonzero(holes & dead), [each for each in penalties if each[0]])
+        fill(values, np.flatnonzero(holes & dead), data.lines, [p for p in penalties if p.axis])
 
 
 def _noise_gain(
@@ -131,7 +131,11 @@ def _noise_gain(
 
     A filled sample repeats its neighbours' noise, which raises the first and lowers the second.
     """
-    before = np.random.default_rng(0).standard_normal(holes.shape, np.float32)
+    box = _typical_box(holes, len(data.lines))
+    lines = (axis.take(np.r_[part]) for axis, part in zip(data.lines, box, strict=True))
+    data = replace(data, axes=(*lines, *data.axes[len(box) :]))
+    holes, wide = holes[box], compact(np.broadcast_to(wide, holes.shape)[box])
+    before = np.random.default_rng(0).standard_normal(holes.shape)
     after = np.where(holes | wide, np.nan, before)
     _fill(after, holes, penalties, data)
     after = np.where(wide, 0, after)
@@ -146,3 +150,18 @@ def _noise_gain(
         )
     )
     return float(max(smooth / rough, 1))
+
+
+def _typical_box(holes: np.ndarray, axes: int) -> tuple[slice, ...]:
+    """A box on the first `axes` with few enough samples, and nearly the whole's share of holes."""
+    shape = np.array(holes.shape[:axes])
+    sides = shape.copy()
+    while holes.size * np.prod(sides / shape) > _TRIAL_SAMPLES and sides.max() > _TRIAL_SIDE:
+        sides[sides.argmax()] *= 0.9
+    starts = np.random.default_rng(0).integers(0, shape - sides + 1, (_BOXES, axes))
+    boxes, share = (tuple(map(slice, start, start + sides)) for start in starts), _share(holes)
+    return min(boxes, key=lambda box: abs(_share(holes[box]) - share))
+
+
+def _share(mask: np.ndarray) -> float:
+    return np.count_nonzero(mask) / mask.size

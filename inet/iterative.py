@@ -13,6 +13,7 @@ import torch
 from scipy import linalg
 from torch import Tensor
 
+from ..dec.overlaps import row_products
 from .banded import multiply
 from .integral import IntegralReading
 from .propagation import Propagation
@@ -39,9 +40,11 @@ def iterative_solver(law: Propagation) -> Callable[[Tensor], Tensor]:
         kinds = {pair[axis] for pair in pairs}
         highest = max(map(max, kinds))
         layers = {k: rows.matrix(k) for k in {0, *sum(kinds, ())}}
-        dense = {k: layer.T.toarray() for k, layer in layers.items()}
         wanted = {(min(kind), max(kind)) for kind in {*kinds, (0, 0), (highest, highest)}}
-        products = {(a, b): torch.from_numpy(layers[a] @ dense[b]) for a, b in wanted}
+        products = {
+            (a, b): torch.from_numpy(row_products(layers[a], layers[b]).toarray())
+            for a, b in wanted
+        }
         products = {kind[::-1]: product.T for kind, product in products.items()} | products
         basis = linalg.eigh(products[highest, highest].numpy(), products[0, 0].numpy())[1]
         modes.append(torch.from_numpy(basis))

@@ -87,7 +87,7 @@ def estimate_noise_on_mesh(values: np.ndarray, data: Measurement, sites: Sites) 
     if len(sites) < size or data.unmeasured is not None:
         return in_time
     count = int(np.clip(10 * _TRIAL_SAMPLES // len(time), size, len(sites))) // size
-    centres = sites.tree.indices[len(sites) * (2 * np.arange(count) + 1) // (2 * count)]
+    centres = sites.order[len(sites) * (2 * np.arange(count) + 1) // (2 * count)]
     clouds = np.asarray(sites.tree.query(sites.points[centres], size)[1])
     rows = cloud_differences(sites.points[clouds], _CLOUD_DEGREE)
     lines = (rows @ np.moveaxis(values[:, clouds], 0, -1)).reshape(-1, len(time)).T

@@ -46,7 +46,7 @@ def half_bandwidth(stencils: Stencils) -> int:
     return int((ends - np.arange(len(ends))).max()) - 1
 
 
-def row_products(stencils: Stencils, pairs: list[tuple[int, int]]) -> Banded:
+def banded_products(stencils: Stencils, pairs: list[tuple[int, int]]) -> Banded:
     """For each pair of layers (A, B), the banded matrix A @ B.T."""
     rows, half = np.arange(len(stencils)), half_bandwidth(stencils)
     width = min(2 * half + 1, len(rows))

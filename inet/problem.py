@@ -187,7 +187,8 @@ class Problem:
         strides = strides_for(scale)
         if isinstance(patch := scale[-1], Patch) and (sites := observation.data.sites):
             # A patch costs far more to build than a grid's row, which repeats.
-            most = _PATCHES[patch.dimension] * (1 if len(sites) < _LARGE_MESH else 4)
+            final = len(sites) >= _LARGE_MESH and most_rows > _SCREENED_ROWS
+            most = _PATCHES[patch.dimension] * (4 if final else 1)
             strides[-1] = max(strides[-1], (len(sites) / most) ** (1 / patch.dimension))
         while _count(scale, observation.data, strides) > most_rows:
             overlaps = [s.spread / n for s, n in zip(scale, strides, strict=True)]

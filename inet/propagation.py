@@ -14,7 +14,7 @@ from ..dec import Stencils
 from .banded import Banded, Layers, contract, multiply, spread
 from .functions import Monomial, arguments, collect, partial
 from .integral import IntegralReading
-from .overlaps import row_products
+from .overlaps import banded_products
 from .sparse import Sparse, SparseProducts
 from .terms import Term, differentiate, joined
 
@@ -143,7 +143,7 @@ class Propagation:
         kinds = [sorted({pair[i] for pair in pairs}) for i in range(len(self.reading.axes))]
         factors = zip(self.reading.noise_factors, kinds, strict=True)
         axes: list[Banded | Sparse] = [
-            row_products(rows, kind) for rows, kind in factors if isinstance(rows, Stencils)
+            banded_products(rows, kind) for rows, kind in factors if isinstance(rows, Stencils)
         ]
         axes += [
             SparseProducts(rows, kinds[-1])

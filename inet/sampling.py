@@ -95,7 +95,7 @@ def _of_axis(axis: Axis, activity: np.ndarray, count: int, pieces: int) -> tuple
 def _of_mesh(
     sites: Sites, activity: np.ndarray, count: int, pieces: int
 ) -> tuple[Sites, np.ndarray]:
-    order, near = sites.tree.indices, np.zeros(len(sites), bool)
+    order, near = sites.order, np.zeros(len(sites), bool)
     centres = sites.points[order[_quantiles(activity[order], pieces)]]
     near[sites.tree.query(centres, count // pieces)[1]] = True
     return sites.part(sites.cells_within(near))
