@@ -16,14 +16,15 @@ _KNOTS = 2049
 """A curve of one input is tabulated, so that its cost does not grow with the data."""
 _STEP = 1e-4
 _EDGE = 1e-9
-_ONE = torch.ones((), dtype=torch.float64)
+_ZERO, _ONE = torch.arange(2, dtype=torch.float64)
 
 
 def evaluate(parts: Iterable[tuple[Monomial, float]], leaves: Leaves) -> Tensor:
     """The value of a sum of functions."""
-    total = 0 * _ONE
+    total = _ZERO
     for function, weight in parts:
-        total = total + reduce(torch.mul, (_factor(f, leaves) for f in function), weight * _ONE)
+        value = reduce(torch.mul, [_factor(f, leaves) for f in function] or [_ONE])
+        total = torch.add(total, value, alpha=weight)
     return total
 
 

@@ -78,7 +78,11 @@ def fit_net(
 
     def at(chosen: Mapping[str, int]) -> Solution:
         cut = {name: of_shapes(name, shapes[name][: size - 1]) for name, size in chosen.items()}
-        return _refined(problems, replace(blank, forms=forms | cut), values)
+        solution, stepped = _refined(problems, replace(blank, forms=forms | cut), values)
+        # Once the links are right to within the noise, more shapes cannot change the scheme.
+        if all(fit.limit == "noise" for fit in solution.fits):
+            problems[:] = stepped
+        return solution
 
     return of_the_right_size(at, sizes)
 
@@ -152,8 +156,11 @@ def _explicit(parts: Parts, problem: Problem) -> Parts:
 
 def _refined(
     problems: Sequence[Problem], solution: Solution, values: Mapping[Monomial, float]
-) -> Solution:
-    """Gauss-Newton steps, each the noise-aware fit of the law linearised in its inner unknowns."""
+) -> tuple[Solution, Sequence[Problem]]:
+    """Gauss-Newton steps, each the noise-aware fit of the law linearised in its inner unknowns.
+
+    The problems come back with the scheme of the solver that wrote the data, if one did.
+    """
     parts = [
         _explicit(parts_of(column, solution.forms), problems[0])
         for column in balances_of(solution.unfolding)
@@ -180,8 +187,8 @@ def _refined(
             abs(values[key] - before.get(key, 0)) < _SETTLED * estimates.error_of(key)
             for key in ((Factor(unknown),) for unknown in inner)
         ):
-            return solution
-    return replace(solution, fits=[replace(fit, limit="model") for fit in solution.fits])
+            return solution, problems
+    return replace(solution, fits=[replace(fit, limit="model") for fit in solution.fits]), problems
 
 
 def _linearised(

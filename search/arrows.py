@@ -112,7 +112,8 @@ def join(arrows: Iterable[Arrow]) -> FormType:
 def is_closed(arrows: Sequence[Arrow]) -> bool:
     """Whether all paths through a complex meet in one variable, where they must sum to zero."""
     # The coboundary of a coboundary is zero, so nothing travels two degrees.
-    return len(arrows) > 1 and all(arrow.reaches(join(arrows)) for arrow in arrows)
+    end = join(arrows)
+    return len(arrows) > 1 and all(arrow.reaches(end) for arrow in arrows)
 
 
 def net_of(complexes: Sequence[Sequence[Arrow]], space: str, measured: Sequence[Variable]) -> Net:

@@ -1,7 +1,7 @@
 """The few basis functions with which a constraint holds best on the data."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from ..inet.binding import Vector
 from ..inet.branches import Branch
 from ..inet.design import Design
 from ..inet.evaluation import evaluate
-from ..inet.fit import noise_doubt
+from ..inet.fit import fit_at, noise_doubt
 from ..inet.functions import Factor, Monomial, arguments
 from ..inet.integral import IntegralReading
 from ..inet.problem import Problem
@@ -31,6 +31,11 @@ _LEAST_CONTENT = 0.2
 """What a relation must leave of its lead on unrelated values, or it is an identity."""
 _NARROWER, _LEGIBLE = (0.35, 0.5, 0.7), 0.01
 _DRAWS = 4000
+_TWINS = 0.5
+"""The squared correlation from which one function may be standing in for another."""
+_SIGMAS, _WORSE = 4.0, 1.2
+
+Option = tuple[Arrow, Monomial]
 
 
 class Choice(NamedTuple):
@@ -39,7 +44,7 @@ class Choice(NamedTuple):
     `terms` tells which differential equation they make.
     """
 
-    functions: tuple[tuple[Arrow, Monomial], ...]
+    functions: tuple[Option, ...]
     end: FormType
     error: float
     loss: float
@@ -54,11 +59,13 @@ class _Table(NamedTuple):
     """The branches that end in one variable, and three Gram matrices of their columns.
 
     They are of the rows, of the rows less their mean, and of unrelated values less theirs.
+    `kinds` has each column's order in time, and a number for its set of fields: 0 if that is empty.
     """
 
     places: dict[Branch, int]
     columns: list[Column]
     forms: np.ndarray
+    kinds: np.ndarray
 
 
 def readings_for(problem: Problem) -> list[IntegralReading]:
@@ -100,31 +107,71 @@ class Chooser:
         best = Choice((), end, 1.0, float(self.error_loss(np.ones(()))))
         options = [(a, f) for a in arrows for f in a.basis if a.branch(f, end) in table.places]
         places = np.array([table.places[a.branch(f, end)] for a, f in options], int)
-        owners = np.array([[arrow == own for own in arrows] for arrow, _ in options])
-        kinds = [_kind(table.columns[place]) for place in places]
-        highest = max((order for order, _ in kinds), default=0)
-        for lead in (j for j, (order, fields) in enumerate(kinds) if order == highest and fields):
-            order = [lead, *(j for j in range(len(options)) if j != lead)]
-            chosen = _subsets(len(options), max(self._most_terms, len(arrows)))
+        owners, kinds = [arrows.index(arrow) for arrow, _ in options], table.kinds[places]
+        orders, fields = kinds.T
+        for lead in np.flatnonzero((orders == orders.max(initial=0)) & (fields > 0)):
+            order = np.r_[lead, :lead, lead + 1 : len(options)]
+            alike, varies = (kinds[order] == kinds[lead]).all(axis=1), fields[order] > 0
+            most = max(self._most_terms, len(arrows))
+            chosen = _subsets(tuple(owners[j] for j in order), len(arrows), most)
             # Terms of one order in time, in one field, describe only its spectrum.
-            differs = np.array([kinds[j] != kinds[lead] and bool(kinds[j][1]) for j in order])
-            covered = (chosen @ owners[order] | owners[lead]).all(axis=1)
-            if not len(chosen := chosen[covered & (chosen @ differs)]):
+            if not len(chosen := chosen[chosen[:, varies & ~alike].any(axis=1)]):
                 continue
-            forms = table.forms[:, *np.ix_(places[order], places[order])]
             shares, chance = _shares(
-                forms, chosen, np.array([kinds[j] == kinds[lead] for j in order])
+                table.forms[:, *np.ix_(places[order], places[order])], chosen, alike
             )
-            sizes = np.array([1 if kinds[j][1] else _CONSTANT for j in order])
-            extra = (chosen @ sizes + 1 - len(arrows)).clip(0)
+            extra = (chosen @ np.where(varies, 1, _CONSTANT) + 1 - len(arrows)).clip(0)
             losses = self.error_loss(shares) + _TERM_PENALTY * extra
             losses[~(chance > _LEAST_CONTENT)] = np.inf
             if losses[index := int(losses.argmin())] < best.loss:
-                used = [lead, *np.compress(chosen[index], order)]
-                terms = (f for j in used for f in expanded(table.columns[places[j]], self._space))
+                used = [lead, *order[chosen[index]]]
                 functions = tuple(options[j] for j in used)
-                best = Choice(functions, end, shares[index], losses[index], frozenset(terms))
-        return best
+                best = Choice(functions, end, shares[index], losses[index])
+        return self._with_terms(best)
+
+    def plainest(self, choice: Choice) -> Choice:
+        """The choice with x for sin x and the like, where the data cannot tell them apart.
+
+        Shares do not settle that: between such twins they differ by chance, and a function of a
+        derivative is read from smoothed values, which flatters it.
+        """
+        for index, (arrow, function) in enumerate(choice.functions):
+            plainer = (f for f in arrow.basis if f and _intricacy(f) < _intricacy(function))
+            for twin in ((arrow, f) for f in sorted(plainer, key=_intricacy)):
+                functions = (*choice.functions[:index], twin, *choice.functions[index + 1 :])
+                if self._does_without(functions, (arrow, function), index, choice.end):
+                    choice = choice._replace(functions=functions)
+                    break
+        return self._with_terms(choice)
+
+    def _does_without(
+        self, functions: Sequence[Option], old: Option, index: int, end: FormType
+    ) -> bool:
+        """Whether the function at `index` resembles an old one, which adds nothing beside it."""
+        table = self._table(end)
+        places = [table.places.get(a.branch(f, end), -1) for a, f in (*functions, old)]
+        if -1 in places or len(set(places)) < len(places):
+            return False
+        (first, shared), (_, second) = table.forms[2][np.ix_(*[[places[index], places[-1]]] * 2)]
+        if not shared**2 > _TWINS * first * second:
+            return False
+        *new, extra = (table.columns[place] for place in places)
+        try:
+            if index:
+                both = fit_at(self._readings[0], [*new, extra])
+                return bool(both.coefficients[-1] ** 2 < _SIGMAS**2 * both.covariance[-1, -1])
+            # Beside the lead, its twin would only cancel it.
+            plain, other = (fit_at(self._readings[0], [lead, *new[1:]]) for lead in (new[0], extra))
+        except InputError:
+            return False
+        return plain.limit != "model" or plain.share - plain.noise_share < _WORSE * other.share
+
+    def _with_terms(self, choice: Choice) -> Choice:
+        table = self._table(choice.end)
+        columns = (table.columns[table.places[branch]] for branch in choice.branches)
+        return choice._replace(
+            terms=frozenset(f for c in columns for f in expanded(c, self._space))
+        )
 
     def _tabled(self, end: FormType) -> _Table:
         reaching = [arrow for arrow in self._arrows if arrow.reaches(end)]
@@ -144,7 +191,7 @@ class Chooser:
                 np.cov(values.numpy()).reshape(forms.shape[1:]),
             )
         first = [own[min(own)] for own in parts.values()]
-        return _Table({branch: j for j, branch in enumerate(parts)}, first, forms)
+        return _Table({branch: j for j, branch in enumerate(parts)}, first, forms, _kinds(first))
 
     def _parts(self, branch: Branch) -> dict[str, Column]:
         """A branch's components; none if it vanishes, or cannot be evaluated on this data."""
@@ -177,7 +224,8 @@ def _shares(
     """
     form, varying, chance = forms
     errors, scaled = SubsetErrors(form).of(chosen)
-    alone, sizes = SubsetErrors(varying).of(chosen & alike)[0], np.sqrt(np.diag(form).clip(1e-300))
+    alone = SubsetErrors(varying[np.ix_(alike, alike)]).of(chosen[:, alike])[0]
+    sizes = np.sqrt(np.diag(form).clip(1e-300))
     scaled[:, 0] = 1
     values = scaled * sizes[0] / sizes
     with np.errstate(all="ignore"):
@@ -185,16 +233,29 @@ def _shares(
         return shares, (values @ chance * values).sum(axis=1) / chance[0, 0]
 
 
-def _kind(column: Column) -> tuple[int, frozenset[str]]:
-    fields = (jet.name for term in column for jet in arguments(term.function))
-    return order_in_time(column), frozenset(fields)
+def _intricacy(function: Monomial) -> float:
+    """A power's degree; any other function comes after all powers."""
+    plain = all(f.polynomial and isinstance(f.argument, Jet) for f in function)
+    return sum(factor.power for factor in function) if plain else np.inf
 
 
-@cache
-def _subsets(count: int, most: int) -> np.ndarray:
-    """Every choice of up to `most` columns with the first among them, which is left unmarked."""
-    chosen = [list(own) for size in range(1, most) for own in combinations(range(1, count), size)]
-    marks = np.zeros((len(chosen), count), bool)
+def _kinds(columns: Sequence[Column]) -> np.ndarray:
+    fields = [{jet.name for term in c for jet in arguments(term.function)} for c in columns]
+    numbers = map([set(), *fields].index, fields)
+    return np.array([list(map(order_in_time, columns)), list(numbers)], int).T
+
+
+@lru_cache(maxsize=256)
+def _subsets(owners: tuple[int, ...], links: int, most: int) -> np.ndarray:
+    """Every choice of up to `most` functions that has the first, which is left unmarked, and one
+    of each link. `owners` has each function's link."""
+    chosen = [
+        list(own)
+        for size in range(max(links - 1, 1), most)
+        for own in combinations(range(1, len(owners)), size)
+        if len({owners[0], *(owners[j] for j in own)}) == links
+    ]
+    marks = np.zeros((len(chosen), len(owners)), bool)
     for row, own in zip(marks, chosen, strict=True):
         row[own] = True
     return marks

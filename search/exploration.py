@@ -3,8 +3,7 @@
 import heapq
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import product
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -56,10 +55,14 @@ class Found(NamedTuple):
 
 
 class Explored(NamedTuple):
-    """The states, and the best of each class of equal equations, best first."""
+    """The states, and the best of each class of equal equations, best first.
+
+    `refinement` has the best state that adds terms to the first class, if one was visited.
+    """
 
     states: list[State]
     classes: list[Found]
+    refinement: list[Found]
     complete: bool
 
 
@@ -75,13 +78,17 @@ def explore(
     That is their penalty plus the loss of their finished complexes. The search ends when it exceeds
     the loss of the last class to be kept, so none is lost.
     """
-    costs = np.array([rules.penalty(arrow) for arrow in arrows], float)
-    if not (costs >= 0).all():
+    costs = [float(rules.penalty(arrow)) for arrow in arrows]
+    if not all(cost >= 0 for cost in costs):
         raise InputError("a link's penalty must be a number that is not negative")
+    names = list(map(str, arrows))
+    moves = cache(partial(_moves, arrows, costs, rules.most_penalty))
+    latent = cache(partial(_latent_variables, arrows))
     root: Key = frozenset(), tuple(sorted(given))
     frontier, origins = [(0.0, 0, 0.0, root)], {root: ("measured variables", [])}
     states: list[State] = []
     classes: list[Found] = []
+    every: list[Found] = []
     measured, idle = {arrow.field for arrow in arrows}, float(chooser.error_loss(np.ones(())))
     while frontier and len(states) < MAX_STATES:
         outlook, _, penalty, key = heapq.heappop(frontier)
@@ -107,23 +114,25 @@ def explore(
                 found = Found(
                     loss + idle * len(measured - explained), state.index, choices, explained
                 )
+                every.append(found)
                 classes = _ranked(classes, found)
                 peers = [each for each in classes if each.explained == found.explained]
                 if len(complexes) < rules.domains and any(e is found for e in peers[: rules.keep]):
                     extra = LATENT_PENALTY
                     openings.append((finished | {growing}, (), penalty + extra, loss + extra))
         states.append(state)
-        for (done, own, spent, least), index in product(openings, range(len(arrows))):
-            child: Key = done, tuple(sorted({*own, index}))
-            if index in own or not _within_limits(child, arrows, costs, rules):
-                continue
-            if child not in origins:
-                origins[child] = f"{'new complex: ' * bool(done and not own)}{arrows[index]}", []
-                heapq.heappush(
-                    frontier, (least + costs[index], len(origins), spent + costs[index], child)
-                )
-            origins[child][1].append(state.index)
-    return Explored(states, classes[: rules.keep], len(states) < MAX_STATES)
+        for done, own, spent, least in openings:
+            room = (np.inf if rules.latent is None else rules.latent) - sum(map(latent, done))
+            for index, grown in (move for move in moves(own) if latent(move[1]) <= room):
+                child: Key = done, grown
+                if child not in origins:
+                    origins[child] = "new complex: " * bool(done and not own) + names[index], []
+                    cost = costs[index]
+                    heapq.heappush(frontier, (least + cost, len(origins), spent + cost, child))
+                origins[child][1].append(state.index)
+    longer = (each for each in every if each.repeats(classes[0]) and not classes[0].repeats(each))
+    refinement = heapq.nsmallest(1, longer, key=lambda each: each.loss)
+    return Explored(states, classes[: rules.keep], refinement, len(states) < MAX_STATES)
 
 
 def _ranked(classes: list[Found], new: Found) -> list[Found]:
@@ -133,9 +142,20 @@ def _ranked(classes: list[Found], new: Found) -> list[Found]:
     return [*better, new, *(each for each in classes[len(better) :] if not each.repeats(new))]
 
 
-def _within_limits(key: Key, arrows: Sequence[Arrow], costs: np.ndarray, rules: Rules) -> bool:
-    complexes = ([arrows[index] for index in own] for own in (*key[0], key[1]))
-    counts = (len({join(own), *(arrow.type for arrow in own)}) for own in complexes)
-    few = rules.latent is None or sum(counts) <= rules.latent
-    closable = len(key[1]) < 2 or is_closed([arrows[index] for index in key[1]])
-    return few and closable and costs[list(key[1])].sum() <= rules.most_penalty
+def _moves(
+    arrows: Sequence[Arrow], costs: Sequence[float], most: float, own: Links
+) -> list[tuple[int, Links]]:
+    """Each link that a complex can still afford and close with, and the links that it then has."""
+    spent = sum(costs[index] for index in own)
+    return [
+        (index, tuple(sorted((*own, index))))
+        for index, cost in enumerate(costs)
+        if index not in own
+        and spent + cost <= most
+        and (not own or is_closed([arrows[i] for i in (*own, index)]))
+    ]
+
+
+def _latent_variables(arrows: Sequence[Arrow], own: Links) -> int:
+    links = [arrows[index] for index in own]
+    return len({join(links), *(link.type for link in links)})

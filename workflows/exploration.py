@@ -1,20 +1,33 @@
 """`explore`: the paper's search, with the user's own basis, limits, penalties and assertions."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Unpack
 
 import numpy as np
 
 from ..dec import InputError, Measurement
 from ..inet.branches import CARRIED, POINTWISE, Contribution, assemble
-from ..inet.functions import BRACKET, Call, Factor, Monomial, Unknown, atoms, frozen, named, renamed
+from ..inet.functions import (
+    BRACKET,
+    Call,
+    Factor,
+    Monomial,
+    Unknown,
+    arguments,
+    atoms,
+    frozen,
+    named,
+    renamed,
+)
 from ..inet.links import parse_functions
 from ..inet.net import Variable
 from ..inet.problem import Problem
 from ..inet.scale import Choices
+from ..inet.solution import Solution
 from ..inet.system import fit_net
 from ..inet.unfolding import Unfolding
 from ..meshes.blocks import in_memory
@@ -102,7 +115,7 @@ def explore(
         found = exploration.explore(
             arrows, first, chooser, lambda links: net_of(links, measured.space, variables), rules
         )
-        return _result(measured, problem, variables, found, report), 0.0
+        return _result(measured, problem, variables, found, chooser, report), 0.0
 
     return replace(run(job, data, reading, region, report), origin=origin)
 
@@ -136,17 +149,21 @@ def _result(
     problem: Problem,
     variables: Sequence[Variable],
     found: exploration.Explored,
+    chooser: Chooser,
     progress: Progress,
 ) -> Result:
-    laws, states, notes = [], list(found.states), list(problem.data.notes)
-    for _, index, choices, _ in found.classes:
-        with suppress(InputError):
-            net = assemble(_contributions(choices), data.space, variables)
-            solution = fit_net(problem, Unfolding(net), {}, {}, progress)
-            if all(fit.explains for fit in solution.fits):
-                law = law_of(solution, data, combine)
-                laws.append(replace(law, standing="alternative" if laws else "best"))
-                states[index] = replace(states[index], rank=len(laws))
+    states, notes = list(found.states), list(problem.data.notes)
+    laws: list[Law] = []
+    fitted = list(_fitted(problem, variables, found.classes, chooser, progress))
+    # The loss cannot tell a small error from none, and the fit can.
+    if fitted and _verdict_on(fitted[0][1]) != "law":
+        refined = _fitted(problem, variables, found.refinement, chooser, progress)
+        exact = [pair for pair in chain(fitted, refined) if _is_exact(pair[1])][:1]
+        fitted = [*exact, *(pair for pair in fitted if pair not in exact)][: len(found.classes)]
+    for index, solution in fitted:
+        law = law_of(solution, data, combine)
+        laws.append(replace(law, standing="alternative" if laws else "best"))
+        states[index] = replace(states[index], rank=len(laws))
     if not found.complete:
         notes.append(
             f"the search stopped at its budget of {exploration.MAX_STATES:,} nets, "
@@ -155,6 +172,37 @@ def _result(
     verdict, advice = _verdict(problem, laws[0], progress) if laws else ("none", [])
     fits = laws[0].solution.fits if laws else ()
     return Exploration(verdict, tuple(laws), (*notes, *advice), data, fits, search=tuple(states))
+
+
+def _fitted(
+    problem: Problem,
+    variables: Sequence[Variable],
+    classes: Sequence[exploration.Found],
+    chooser: Chooser,
+    progress: Progress,
+) -> Iterator[tuple[int, Solution]]:
+    """The state and the fit of each class that explains the data, with its plainest functions."""
+    seen: list[exploration.Found] = []
+    for each in (f._replace(choices=list(map(chooser.plainest, f.choices))) for f in classes):
+        if any(map(each.repeats, seen)):
+            continue
+        seen.append(each)
+        with suppress(InputError):
+            net = assemble(_contributions(each.choices), problem.data.space, variables)
+            solution = fit_net(problem, Unfolding(net), {}, {}, progress)
+            if all(fit.explains for fit in solution.fits):
+                yield each.state, solution
+
+
+def _verdict_on(solution: Solution) -> Verdict:
+    return weakest(map(verdict_on, solution.fits))
+
+
+def _is_exact(solution: Solution) -> bool:
+    """Noise hides errors in a function of a derivative, so a law with one does not count."""
+    terms = (term for fit in solution.fits for column in fit.columns for term in column)
+    plain = not any(jet.along for term in terms for jet in arguments(term.function))
+    return plain and _verdict_on(solution) == "law"
 
 
 def _contributions(choices: Sequence[Choice]) -> list[Contribution]:
@@ -171,4 +219,4 @@ def _verdict(problem: Problem, law: Law, progress: Progress) -> tuple[Verdict, S
         ranking = explain(problem.focused(field.name), field.name, progress)
         if verdict_of(ranking) == "ambiguous":
             return "ambiguous", ["`discover` names the laws that fit as well", *ranking.notes]
-    return weakest(map(verdict_on, law.solution.fits)), []
+    return _verdict_on(law.solution), []
