@@ -77,7 +77,7 @@ class Contribution(NamedTuple):
 
 def branch_for(term: Term, space: str) -> Branch:
     """The branch that unfolds into a given term."""
-    path = _route(term.along, space, ())
+    path = _path_along(term.along, space, ())
     for jet in arguments(term.function):
         if term.function == (Factor(Jet(jet.name)),):
             return Branch(jet.name, path, first_link(path))
@@ -88,7 +88,7 @@ def first_link(path: Path) -> int:
     return next(index for index, hop in enumerate(path) if hop.is_link)
 
 
-def _route(along: str, space: str, path: Path) -> Path:
+def _path_along(along: str, space: str, path: Path) -> Path:
     """Primal coboundaries, a link and dual coboundaries; again while derivatives remain."""
     times, laplacians = along.count("t"), along.count(LAPLACIAN)
     partials = along.replace("t", "").replace(LAPLACIAN, "")
@@ -106,7 +106,7 @@ def _route(along: str, space: str, path: Path) -> Path:
     for factor in dual:
         path = with_coboundary(path, factor)
     rest = "t" * (times - in_time) + LAPLACIAN * (laplacians - 1) + partials[len(now) :]
-    return _route(rest, space, path) if rest else path
+    return _path_along(rest, space, path) if rest else path
 
 
 def assemble(

@@ -34,7 +34,7 @@ def _local(function: Monomial, weight: float, values: Mapping[Slot, np.ndarray])
     return evaluate([(function, weight)], lambda slot: torch.tensor(values[slot])).numpy()
 
 
-def _along(matrix: Any, values: np.ndarray, axis: int) -> np.ndarray:
+def _times_along(matrix: Any, values: np.ndarray, axis: int) -> np.ndarray:
     moved = np.moveaxis(values, axis, 0)
     image = matrix @ moved.reshape(len(moved), -1)
     return np.moveaxis(image.reshape(-1, *moved.shape[1:]), 0, axis)
@@ -61,7 +61,7 @@ class _OnGrid(Reading):
         axis = self.letters.index(direction)
         line = self.lines[axis]
         form = Form(0, dual=scalar.shape[axis] < line.count(0))
-        return sign * _along(line.hodge(form.d(1)) @ line.coboundary(form), scalar, axis)
+        return sign * _times_along(line.hodge(form.d(1)) @ line.coboundary(form), scalar, axis)
 
     def apply(self, basis: Basis, values: dict[Slot, np.ndarray], target: Slot) -> np.ndarray:
         # The function is taken where its first argument lives, and its value carried over.
@@ -104,7 +104,8 @@ class _OnGrid(Reading):
     def _carried(self, values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         for axis, (line, old, new) in enumerate(zip(self.lines, values.shape, shape, strict=True)):
             if old != new:
-                values = _along(line.average(*((), (0,))[:: 1 if new < old else -1]), values, axis)
+                means = line.average((), (0,)) if new < old else line.average((0,), ())
+                values = _times_along(means, values, axis)
         return values
 
 
@@ -134,7 +135,7 @@ class _OnCells(Reading):
 
     def derivative(self, scalar: np.ndarray, direction: str, sign: float) -> np.ndarray:
         form = Form(0, dual=scalar.shape[TIME] < self.line.count(0))
-        return _along(self.line.hodge(form.d(1)) @ self.line.coboundary(form), scalar, TIME)
+        return _times_along(self.line.hodge(form.d(1)) @ self.line.coboundary(form), scalar, TIME)
 
     def coboundary(self, source: Variable, factor: int) -> Iterator[tuple[str, Any]]:
         if factor == TIME:
@@ -176,7 +177,7 @@ class _OnCells(Reading):
 
     def _in_time(self, values: np.ndarray, name: str) -> np.ndarray:
         own, wanted = self.line.count(0) - values.shape[TIME], self.net[name].type[TIME].site(1)
-        return _along(self.line.average((0,) * own, (0,) * wanted), values, TIME)
+        return _times_along(self.line.average((0,) * own, (0,) * wanted), values, TIME)
 
     def _retyped(self, values: np.ndarray, form: Form, name: str) -> np.ndarray:
         if form.dual == self.net[name].type[SPACE].dual:

@@ -125,7 +125,7 @@ class _Diagram(Parser):
             elif free := [i for i in range(len(self.spaces)) if i not in forms]:
                 in_time = [i for i in free if self.spaces[i] == "t" and word.endswith(_IN_TIME)]
                 factor = (in_time or free)[0]
-                forms[factor] = _form(word, len(self.spaces[factor]))
+                forms[factor] = _form_named(word, len(self.spaces[factor]))
             else:
                 raise InputError(f"{name} has more kinds of cell than the net has spaces")
         # A space that is not mentioned adds points, or the dual cells around them.
@@ -278,7 +278,7 @@ class _Diagram(Parser):
         return "".join(c if c in "".join(self.spaces) + "xyz" else c.upper() for c in text)
 
 
-def _form(words: str, dimension: int) -> Form:
+def _form_named(words: str, dimension: int) -> Form:
     """Primal cells are counted up from points, and dual ones down from cells."""
     dual, word = words.startswith("dual "), words.removeprefix("dual ").removeprefix("primal ")
     if degree := re.fullmatch(r"(\d)-forms?", word):

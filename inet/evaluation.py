@@ -48,7 +48,7 @@ def _call(call: Call, leaves: Leaves) -> Tensor:
     if call.name == BRACKET:
         return evaluate(call.inputs[0], leaves)
     if call.name == INTEGRAL:
-        knots, cell, share = _table(evaluate(call.inputs[1], leaves))
+        knots, cell, share = _on_knots(evaluate(call.inputs[1], leaves))
         values = evaluate(call.inputs[0], lambda _: knots).expand(_KNOTS)
         sums = torch.cat([0 * values[:1], torch.cumulative_trapezoid(values)])
         mean = values[cell] + share / 2 * values.diff()[cell]
@@ -56,12 +56,12 @@ def _call(call: Call, leaves: Leaves) -> Tensor:
     inputs = torch.broadcast_tensors(*(evaluate(part, leaves) for part in call.inputs))
     if len(inputs) > 1 or inputs[0].numel() <= _KNOTS:
         return _sloped(call.curve, inputs, call.slopes)
-    knots, cell, share = _table(inputs[0])
+    knots, cell, share = _on_knots(inputs[0])
     values = _sloped(call.curve, [knots], call.slopes)
     return values[cell] + share * values.diff()[cell]
 
 
-def _table(values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _on_knots(values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Even knots over the values' range, and the interval and the place in it of each value."""
     low, high = map(float, values.detach().nan_to_num().aminmax())
     place = (values - low) * ((_KNOTS - 1) / (high - low or 1))

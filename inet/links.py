@@ -42,7 +42,7 @@ def link_form(name: str, given: Any, inputs: int, taken: Collection[str]) -> Pol
     if isinstance(given, nn.Module):
         return Learnt(_own_copy(name, given, inputs))
     if isinstance(given, str) and given.strip() == "network":
-        return Learnt(_network(inputs))
+        return Learnt(_tanh_network(inputs))
     if isinstance(given, str) and (spline := re.fullmatch(r"spline(?::(\d+))?", given.strip())):
         if spline[1] and not 2 <= int(spline[1]) <= 40:
             raise InputError(f"a spline has 2 to 40 coefficients, not {spline[1]}")
@@ -173,7 +173,7 @@ def _own_copy(name: str, module: nn.Module, inputs: int) -> nn.Module:
     return module
 
 
-def _network(inputs: int) -> nn.Module:
+def _tanh_network(inputs: int) -> nn.Module:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         layers = nn.Linear(inputs, _HIDDEN), nn.Tanh(), nn.Linear(_HIDDEN, 1)
@@ -188,7 +188,7 @@ class _Formula(Parser):
     def name(self, name: str) -> Column:
         if Slot(name) in self.inputs:
             return atom(Slot(name))
-        if name in self.taken or name in "xyzt":
+        if name in self.taken or name in tuple("xyzt"):
             inputs = " and ".join(slot.variable for slot in self.inputs)
             raise InputError(f"a link's formula is written in {inputs}, and cannot use {name}")
         return unknown(name)

@@ -4,7 +4,6 @@ A row that would need samples beyond a measured boundary holds NaN, which marks 
 """
 
 from collections.abc import Sequence
-from functools import reduce
 from math import prod
 from typing import Literal
 
@@ -13,7 +12,7 @@ from scipy import sparse
 from scipy.interpolate import make_interp_spline
 
 from ..dec import Axis, InputError, Measurement
-from ..dec.linear import diagonal
+from ..dec.linear import diagonal, kron
 from ..dec.sites import LAPLACIAN, Sites
 from ..dec.stencils import banded
 from .functions import arguments
@@ -53,7 +52,7 @@ class GridOperators:
         for plain in unfold_laplacians(word, "".join(axis.name for axis in self._axes)):
             parts = zip(self._lines, self._axes, source, target, strict=True)
             factors = (line.matrix(plain.count(axis.name), a, b) for line, axis, a, b in parts)
-            total += reduce(lambda a, b: sparse.kron(a, b, "csr"), factors, diagonal(np.ones(1)))
+            total += kron(list(factors))
         return total
 
     def coordinate(self, name: str, lattices: Lattices) -> np.ndarray:
@@ -152,10 +151,7 @@ class MeshOperators:
     def matrix(self, word: str, source: Lattices, target: Lattices) -> sparse.csr_array:
         sites, matrix = self._sites, diagonal(np.ones(self.size))
         for letter in word:
-            flux = (
-                -sites.stiffness if letter == LAPLACIAN else sites.slopes[sites.name.find(letter)]
-            )
-            matrix = self._density @ flux @ matrix
+            matrix = self._density @ sites.flux(letter) @ matrix
         return sparse.csr_array(matrix)
 
     def coordinate(self, name: str, lattices: Lattices) -> np.ndarray:

@@ -12,9 +12,10 @@ from scipy import sparse
 
 from ..dec import Axis, InputError, Stencils
 from ..dec.linear import diagonal
-from ..dec.sites import LAPLACIAN, Sites
+from ..dec.patches import operator_of
+from ..dec.sites import Sites
 from ..dec.stencils import banded, window_starts
-from ..dec.underfit import CloudUnderfit, Operator, Underfit
+from ..dec.underfit import CloudUnderfit, Underfit
 
 Kind = Literal["differences", "polynomial", "box"]
 
@@ -122,7 +123,7 @@ class MeshRows:
         inside = sites.inner
         for _ in range((order - 1) // 2):
             inside = inside & (sites.adjacency @ ~inside == 0)
-        candidates = sites.tree.indices[inside[sites.tree.indices]]
+        candidates = sites.order[inside[sites.order]]
         if not len(candidates):
             raise InputError("every point of the mesh lies on or next to its boundary")
         self.centres = candidates[:: -(-len(candidates) // count)]
@@ -154,10 +155,7 @@ class MeshRows:
         sites = self._sites
         rows = banded(np.ones((len(self), 1)), self.centres[:, None], len(sites))
         for letter in word:
-            flux = (
-                -sites.stiffness if letter == LAPLACIAN else sites.slopes[sites.name.find(letter)]
-            )
-            rows = rows @ diagonal(1 / sites.volumes) @ flux
+            rows = rows @ diagonal(1 / sites.volumes) @ sites.flux(letter)
         return sparse.csr_array(rows)
 
     @cached_property
@@ -166,10 +164,7 @@ class MeshRows:
 
     def _fitted(self, words: list[str]) -> list[sparse.csr_array]:
         sites, dimension = self._sites, self._sites.mesh.dimension
-        every = [[axis, axis] for axis in range(dimension)]
-        operators: list[Operator] = [
-            [every if c == LAPLACIAN else [[sites.name.index(c)]] for c in word] for word in words
-        ]
+        operators = [operator_of(word, sites) for word in words]
         parts = []
         for clouds in np.array_split(self._clouds, 1 + len(self) // _CHUNK):
             points = sites.points[clouds] - sites.points[clouds[:, :1]]

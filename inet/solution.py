@@ -23,7 +23,6 @@ from .sharing import Estimates
 from .terms import Column, as_column
 from .training import inner_unknowns
 from .unfolding import Unfolding, balances_of, by_unknown, monic
-from .unfolding import leading_field as leading_field
 
 Parts = dict[Monomial, Column]
 

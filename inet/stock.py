@@ -28,7 +28,7 @@ class StockLaw(NamedTuple):
     constants: tuple[Constant, ...]
 
 
-def _times(name: str, term: str, sign: float = 1) -> Constant:
+def _coefficient(name: str, term: str, sign: float = 1) -> Constant:
     return Constant(name, lambda c: sign * c[term], term)
 
 
@@ -41,9 +41,9 @@ def _positive(name: str, term: str, sign: float = 1, power: float = 1) -> Consta
 _LAP, _LAP2 = "lap(u)", "lap(lap(u))"
 _SPEED = _positive("wave speed", _LAP, -1, 0.5)
 _DIFFUSIVITY = _positive("diffusivity", _LAP, -1)
-_DAMPING = _times("damping rate", "u_t")
+_DAMPING = _coefficient("damping rate", "u_t")
 _DRIFTS = ("u_x", "u_y", "u_z")
-_VELOCITIES = tuple(_times(f"velocity along {term[-1]}", term) for term in _DRIFTS)
+_VELOCITIES = tuple(_coefficient(f"velocity along {term[-1]}", term) for term in _DRIFTS)
 _SWING = Constant(
     "small-swing angular frequency",
     lambda c: np.hypot(c["sin(u)"], c.get("cos(u)", 0)) ** 0.5,
@@ -95,7 +95,7 @@ STOCK = {
         "u_t = a*lap(u) - drift + r*u",
         ("u_t", _LAP, "u"),
         (*_DRIFTS, "1"),
-        (_DIFFUSIVITY, *_VELOCITIES, _times("reaction rate", "u", -1)),
+        (_DIFFUSIVITY, *_VELOCITIES, _coefficient("reaction rate", "u", -1)),
     ),
     "fisher": StockLaw(
         "Fisher-KPP equation",
@@ -116,7 +116,7 @@ STOCK = {
         "u_t = -a*u*u_x - b*u_xxx",
         ("u_t", "u*u_x", "u_xxx"),
         ("u_x",),
-        (_times("dispersion", "u_xxx"),),
+        (_coefficient("dispersion", "u_xxx"),),
     ),
     "kuramoto-sivashinsky": StockLaw(
         "Kuramoto-Sivashinsky equation",

@@ -77,7 +77,7 @@ def _read_variable(entry: Mapping[str, Any]) -> Variable:
     return variable._replace(
         type=tuple(Form(**form) for form in entry["type"]),
         shape=tuple(variable.shape),
-        fields=tuple((part, field, _number(sign)) for part, field, sign in variable.fields),
+        fields=tuple((part, field, _finite(sign)) for part, field, sign in variable.fields),
     )
 
 
@@ -85,7 +85,7 @@ def _read_relation(entry: Mapping[str, Any]) -> Relation:
     if entry["kind"] == "coboundary":
         return Coboundary(entry["source"], entry["target"], entry["factor"])
     basis = (
-        Basis(_read_function(b["function"]), b.get("component", ""), _number(b.get("weight", 1)))
+        Basis(_read_function(b["function"]), b.get("component", ""), _finite(b.get("weight", 1)))
         for b in entry["basis"]
     )
     return Link(entry["target"], tuple(basis))
@@ -95,20 +95,20 @@ def _read_function(entries: list[Mapping[str, Any]]) -> Monomial:
     factors = [Factor(**entry) for entry in entries]
     if odd := {factor.kind for factor in factors} - {IDENTITY, *KINDS}:
         raise ValueError(f"{min(odd)!r} is no function")
-    return product(*(Factor(_read_atom(f[0]), f[1], *map(_number, f[2:])) for f in factors))
+    return product(*(Factor(_read_atom(f[0]), f[1], *map(_finite, f[2:])) for f in factors))
 
 
 def _read_atom(entry: Mapping[str, Any]) -> Any:
     if "call" not in entry:
         return Unknown(entry["unknown"]) if "unknown" in entry else Slot(**entry)
     inputs = (
-        frozen({_read_function(each["function"]): _number(each["weight"]) for each in part})
+        frozen({_read_function(each["function"]): _finite(each["weight"]) for each in part})
         for part in entry["inputs"]
     )
     return Call(entry["call"], tuple(inputs), tuple(entry["slopes"]))
 
 
-def _number(value: Any) -> float:
+def _finite(value: Any) -> float:
     if not math.isfinite(value):
         raise ValueError(f"{value} is not finite")
     return float(value)

@@ -37,7 +37,7 @@ def of_column(column: Column, space: str) -> Any:
         return sum(sympy.diff(value, *map(sympy.Symbol, word)) if word else value for word in words)
 
     def leaves(jet: Jet) -> Any:
-        return differentiated(_field(jet.name, space), jet.along)
+        return differentiated(_function_of_space(jet.name, space), jet.along)
 
     return sum(
         differentiated(expression([(term.function, weight)], leaves), term.along)
@@ -59,7 +59,7 @@ def latex(value: Any) -> str:
 
 class _Symbolic(Reading):
     def field(self, name: str, sign: float, at: Slot) -> Any:
-        return _exact(sign) * _field(name, self.net.space)
+        return _exact(sign) * _function_of_space(name, self.net.space)
 
     def derivative(self, scalar: Any, direction: str, sign: float) -> Any:
         return sign * sympy.diff(scalar, sympy.Symbol(direction))
@@ -68,7 +68,7 @@ class _Symbolic(Reading):
         return expression([(basis.function, basis.weight)], values.__getitem__)
 
 
-def _field(name: str, space: str) -> Any:
+def _function_of_space(name: str, space: str) -> Any:
     if name in (*space, "t"):
         return sympy.Symbol(name)
     field: Any = sympy.Function(name)

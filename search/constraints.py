@@ -181,7 +181,7 @@ class Chooser:
         directions = sorted({direction for own in parts.values() for direction in own})
         for direction in directions:
             columns = [own.get(direction, {}) for own in parts.values()]
-            form = np.sum([_form(reading, columns) for reading in self._readings], axis=0)
+            form = np.sum([_mean_products(reading, columns) for reading in self._readings], axis=0)
             sums = (evaluate(expanded(c, self._space).items(), self._values) for c in columns)
             values = torch.stack([each.expand(_DRAWS) for each in sums]).nan_to_num(0, 0, 0)
             varying = form - np.outer(form[-1], form[-1]) / form[-1, -1]
@@ -209,7 +209,7 @@ class Chooser:
         return values[torch.from_numpy(self._draw.integers(len(values), size=_DRAWS))]
 
 
-def _form(reading: IntegralReading, columns: Sequence[Column]) -> np.ndarray:
+def _mean_products(reading: IntegralReading, columns: Sequence[Column]) -> np.ndarray:
     """The mean products of the columns and of 1, noise aside."""
     design = Design.of(reading, [*columns, {Term(()): 1.0}], condition=False)
     return misfit_form(design.gram, design.noise_gram, 3 * noise_doubt(design)) / reading.size

@@ -115,7 +115,7 @@ def explore(
                     loss + idle * len(measured - explained), state.index, choices, explained
                 )
                 every.append(found)
-                classes = _ranked(classes, found)
+                classes = _with_class(classes, found)
                 peers = [each for each in classes if each.explained == found.explained]
                 if len(complexes) < rules.domains and any(e is found for e in peers[: rules.keep]):
                     extra = LATENT_PENALTY
@@ -135,7 +135,7 @@ def explore(
     return Explored(states, classes[: rules.keep], refinement, len(states) < MAX_STATES)
 
 
-def _ranked(classes: list[Found], new: Found) -> list[Found]:
+def _with_class(classes: list[Found], new: Found) -> list[Found]:
     better = [each for each in classes if each.loss <= new.loss]
     if any(map(new.repeats, better)):
         return classes

@@ -34,23 +34,23 @@ def equation_latex(equation: Equation) -> str:
     for term in others:
         right += ((" + ", " - ") if right else ("", "-"))[term.coefficient > 0]
         size, text = magnitude(term)
-        right += r"\,".join(filter(None, [_number(size), text and _parsed(text)]))
-    return f"{_parsed(lead.term)} = {right or 0}"
+        right += r"\,".join(filter(None, [_scientific(size), text and _term_latex(text)]))
+    return f"{_term_latex(lead.term)} = {right or 0}"
 
 
-def _parsed(term: str) -> str:
+def _term_latex(term: str) -> str:
     return _latex(ast.parse(term, mode="eval").body)
 
 
-def _number(text: str) -> str:
+def _scientific(text: str) -> str:
     return re.sub(r"e([-+]\d+)", lambda power: rf"\times 10^{{{int(power[1])}}}", text)
 
 
-def _name(name: str) -> str:
+def _symbol(name: str) -> str:
     if slope := re.fullmatch(r"(.+)_([xyzt]+)", name):
-        return f"{{{_name(slope[1])}}}_{{{slope[2]}}}"
+        return f"{{{_symbol(slope[1])}}}_{{{slope[2]}}}"
     if slope := re.fullmatch(r"(.+)_d1", name):
-        return _name(slope[1]) + "'"
+        return _symbol(slope[1]) + "'"
     if name in _GREEK:
         return f"\\{name}"
     # A name has only letters, digits and underscores.
@@ -76,8 +76,8 @@ def _latex(node: ast.expr, bracket: tuple[type, ...] = ()) -> str:
         case ast.Call(func=ast.Name(id="dx" | "dy" | "dz" | "dt" as name), args=[inner]):
             return rf"\partial_{name[1]}\left({_latex(inner)}\right)"
         case ast.Call(func=ast.Name(id=name), args=inputs):
-            head = rf"\operatorname{{{name}}}" if name in KINDS else _name(name)
+            head = rf"\operatorname{{{name}}}" if name in KINDS else _symbol(name)
             return rf"{head}\left({', '.join(map(_latex, inputs))}\right)"
         case ast.Name(id=name):
-            return _name(name)
-    return _number(ast.unparse(node))
+            return _symbol(name)
+    return _scientific(ast.unparse(node))

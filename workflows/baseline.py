@@ -78,7 +78,7 @@ def baseline(
     Polynomials of `degree` are fitted to `window` samples. Differences take samples `window` apart
     and are accurate to order `degree`. `order` is that of the time derivative to explain.
     """
-    _check(derivatives, window, degree, order)
+    _check_settings(derivatives, window, degree, order)
     report = progress or quiet
     report("reading")
     measured = in_memory(read(data, **reading))
@@ -98,7 +98,9 @@ def baseline(
     return Baseline(equations, left, settings, (*problem.data.notes, _CAUTION))
 
 
-def _check(derivatives: str, window: int | None, degree: int | None, order: int | None) -> None:
+def _check_settings(
+    derivatives: str, window: int | None, degree: int | None, order: int | None
+) -> None:
     if derivatives not in ("polynomial", "differences"):
         raise InputError(f"derivatives are 'polynomial' or 'differences', not {derivatives!r}")
     if order not in (None, 1, 2):

@@ -158,7 +158,7 @@ def compare(
         report("varying the neighbourhood's size")
         by_size = _frame([*contest.attempts, *contest.integral_by_size()], measured)
         report("mapping the residuals")
-        maps, hypotheses = _maps(contest), _hypotheses(contest, result.laws)
+        maps, hypotheses = _residual_maps(contest), _hypotheses(contest, result.laws)
         large = np.prod(measured.shape) >= _LARGE and len(noise_levels) > 0
         sample = plain.sample(pieces=1).data if large else measured
         partial = sample.shape != measured.shape
@@ -228,7 +228,7 @@ def _hypotheses(contest: Contest, laws: Sequence[Law]) -> pd.DataFrame:
     return pd.DataFrame(shares, pd.Index(names, name="hypothesis"))
 
 
-def _maps(contest: Contest) -> xr.DataArray:
+def _residual_maps(contest: Contest) -> xr.DataArray:
     whole = contest.problem.whole
     pooling = [2 * shape.spread for shape in contest.fits[0].design.reading.scale]
 

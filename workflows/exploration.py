@@ -115,7 +115,7 @@ def explore(
         found = exploration.explore(
             arrows, first, chooser, lambda links: net_of(links, measured.space, variables), rules
         )
-        return _result(measured, problem, variables, found, chooser, report), 0.0
+        return _exploration(measured, problem, variables, found, chooser, report), 0.0
 
     return replace(run(job, data, reading, region, report), origin=origin)
 
@@ -144,7 +144,7 @@ def _assert(text: str, arrows: list[Arrow]) -> int:
     return index
 
 
-def _result(
+def _exploration(
     data: Measurement,
     problem: Problem,
     variables: Sequence[Variable],

@@ -83,7 +83,7 @@ class Simulation:
     def prediction(self) -> xr.Dataset:
         """The predicted fields in SI, on the source's coordinates."""
         return xr.Dataset(
-            {field.name: _array(self.predicted, field) for field in self.predicted.fields}
+            {field.name: _labelled(self.predicted, field) for field in self.predicted.fields}
         )
 
     def figure(self) -> Any:
@@ -159,7 +159,7 @@ def _distance(predicted: np.ndarray, measured: np.ndarray, axis: int | None = No
     )
 
 
-def _array(data: Measurement, field: Field) -> xr.DataArray:
+def _labelled(data: Measurement, field: Field) -> xr.DataArray:
     attributes = {"units": field.unit} if field.unit else {}
     if data.sites:
         array = on_points(data, field.values[0], field.name, attributes)

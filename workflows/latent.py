@@ -10,6 +10,7 @@ from ..inet.problem import Problem
 from ..inet.scale import Choices
 from ..inet.terms import Column
 from ..inet.unfolding import Unfolding
+from ..meshes.blocks import in_memory
 from ..meshes.units import combine
 from ..search.explain import highest_orders
 from ..search.laws import Law
@@ -25,7 +26,7 @@ def latent_fields(law: Law) -> xr.Dataset:
     solution, data = law.solution, law.data
     observation = solution.fits[0].design.reading.observation
     if observation.data.shape != data.shape:
-        observation = Problem(data, Choices(), highest_orders(data)).whole
+        observation = Problem(in_memory(data), Choices(), highest_orders(data)).whole
     units, dimensions = units_of(solution, data, combine), [axis.name for axis in data.lines]
     places = {
         axis.name: (axis.name, axis.points, {"units": axis.unit} if axis.unit else {})
@@ -36,7 +37,7 @@ def latent_fields(law: Law) -> xr.Dataset:
         places |= {name: ("point", x) for name, x in zip("xyz", points.T, strict=False)}
         dimensions.append("point")
     fields = {}
-    for slot, column in _variables(solution.unfolding):
+    for slot, column in _latent_columns(solution.unfolding):
         unit = units.spell(next(filter(None, map(units.dimensions.of, column)), None))
         values = np.array(observation.pointwise(solution.numeric(column)).numpy())
         if (unmeasured := observation.data.unmeasured) is not None:
@@ -46,7 +47,7 @@ def latent_fields(law: Law) -> xr.Dataset:
     return xr.Dataset(fields, places)
 
 
-def _variables(unfolding: Unfolding) -> Iterator[tuple[Slot, Column]]:
+def _latent_columns(unfolding: Unfolding) -> Iterator[tuple[Slot, Column]]:
     net: Net = unfolding.net
     values = {variable.name: unfolding.value(variable.name) for variable in net.with_role("latent")}
     for balance in net.with_role("balance"):

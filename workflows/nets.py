@@ -77,7 +77,7 @@ def _net(
         name = "maxwell-h"
     if name in LIBRARY:
         return parse_diagram(LIBRARY[name].diagram)
-    text = _read(Path(law)) if isinstance(law, PathLike) or isfile(law) else law
+    text = _net_or_text(Path(law)) if isinstance(law, PathLike) or isfile(law) else law
     if isinstance(text, Net):
         return text
     if is_diagram(text):
@@ -93,7 +93,7 @@ def _net(
     )
 
 
-def _read(path: Path) -> Net | str:
+def _net_or_text(path: Path) -> Net | str:
     try:
         if path.suffix.lower() == ".json":
             return from_dict(json.loads(path.read_bytes()))

@@ -20,7 +20,6 @@ from ..meshes.series import within
 from ..meshes.sources import Reading, read
 from ..search.laws import Law
 from .first_law import first_result
-from .forecast import FILES as FILES
 from .forecast import Simulation
 from .nets import GivenLaw, in_declared_units
 from .running import Progress, limited_threads, quiet
