@@ -24,11 +24,22 @@ def is_a_picture(path):
     return len(np.unique(imread(path)[..., :3].reshape(-1, 3), axis=0)) > 100
 
 
-def test_help_does_not_import_torch():
-    script = "import sys, tonti.workflows.cli as c; c.main(); assert 'torch' not in sys.modules"
-    run = subprocess.run([sys.executable, "-c", script, "--help"], capture_output=True, text=True)
+def run_without(module, *arguments):
+    script = f"import sys, tonti.workflows.cli as c; c.main(); assert {module!r} not in sys.modules"
+    run = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True)
     assert run.returncode == 0
-    assert "discover" in run.stdout
+    return run.stdout + run.stderr
+
+
+def test_help_and_a_wrong_name_need_no_numpy():
+    assert "discover" in run_without("numpy", "--help")
+    assert "there is no file absent.csv" in run_without("numpy", "discover", "absent.csv")
+
+
+def test_commands_that_fit_nothing_need_no_torch(swing, tmp_path):
+    assert "time series" in run_without("torch", "info", swing)
+    assert "<svg" in run_without("torch", "diagram", "wave")
+    assert "Wrote" in run_without("torch", "show", swing, "--out", tmp_path / "a.png")
 
 
 def test_discover_prints_the_law_and_its_meaning(command, swing):

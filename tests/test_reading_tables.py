@@ -1,4 +1,7 @@
+import zipfile
+
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from known import coefficients, motion, noisy, steps
@@ -261,6 +264,26 @@ def test_trials_in_one_table(tmp_path, kind):
     np.testing.assert_allclose(field.values, np.r_[Q, 2 * Q[:30]])
     np.testing.assert_allclose(time.clock, np.r_[T, T[:30]], atol=1e-12)
     assert (field.name, time.breaks, time.even) == ("q", (40,), True)
+
+
+def test_a_workbook_with_dates_errors_and_merged_cells_and_a_damaged_one(tmp_path):
+    book = openpyxl.Workbook()
+    rows = zip(DATES.to_pydatetime(), [*Q[:7], "#DIV/0!", *Q[8:]], strict=True)
+    for row in (["Rig 3"], ["time", "q"], *rows):
+        book.active.append(row)
+    book.active.merge_cells("A1:B1")
+    book.save(tmp_path / "a.xlsx")
+    data = tonti.read(tmp_path / "a.xlsx")
+    assert np.allclose(data.axes[0].points, np.delete(T, 7) * 86400)
+    assert np.array_equal(data.fields[0].values, np.delete(Q, 7))
+
+    path = tmp_path / "b.xlsx"
+    with zipfile.ZipFile(tmp_path / "a.xlsx") as packed, zipfile.ZipFile(path, "w") as plain:
+        for name in packed.namelist():
+            plain.writestr(name, packed.read(name))
+    path.write_bytes(path.read_bytes().replace(f">{Q[1]}<".encode(), f">{Q[1] + 1:.2f}<".encode()))
+    with pytest.raises(tonti.InputError, match="damaged"):
+        tonti.read(path)
 
 
 def test_two_bodies_side_by_side_are_not_trials(tmp_path):

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import zipfile
 from collections.abc import Iterable, Sequence
 from itertools import islice, pairwise, repeat
 from pathlib import Path
@@ -90,7 +91,10 @@ def _may_be_grouped(column: pd.Series) -> bool:
 def read_workbook(path: Path, decimal: str | None) -> list[pd.DataFrame]:
     """The tables on all sheets. Notes and settings beside a larger table do no harm."""
     tables: list[pd.DataFrame] = []
-    sheets = pd.read_excel(path, None, header=None, dtype=object, engine="openpyxl").values()
+    with zipfile.ZipFile(path) as archive:
+        if archive.testzip():  # calamine stops reading before it meets the checksum
+            raise InputError("it is damaged")
+    sheets = pd.read_excel(path, None, header=None, dtype=object, engine="calamine").values()
     largest = max(sheet.size for sheet in sheets)
     for sheet in sheets:
         frame = sheet.dropna(how="all").reset_index(drop=True)
