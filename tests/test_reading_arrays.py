@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import h5py
 import numpy as np
@@ -42,10 +43,10 @@ def plain_zarr(path, u):
         group.create_array(name, data=(u if name == "u" else u[name]).values)
 
 
-def imagej(path, u):
+def imagej(path, u, **how):
     metadata = {"axes": "TYX", "finterval": 0.12, "unit": "m"}
     frames = u.transpose("t", "y", "x").values.astype("f4")
-    tifffile.imwrite(path, frames, imagej=True, resolution=(4, 1 / 0.3), metadata=metadata)
+    tifffile.imwrite(path, frames, imagej=True, resolution=(4, 1 / 0.3), metadata=metadata, **how)
 
 
 def folder(name, write, along):
@@ -87,6 +88,8 @@ WRITERS = {
         GIVEN | {"axes": "x,y,t"},
     ),
     "a.tif": (imagej, {}),
+    "big-endian.tif": (partial(imagej, byteorder=">"), {}),
+    "compressed.tif": (partial(imagej, compression="zlib"), {}),
     "frames": (folder("{}.tiff", tifffile.imwrite, "tyx"), GIVEN),
     "lines": (folder("FRD {}.tas", np.savetxt, "ytx"), GIVEN | {"axes": "y,t,x"}),
 }

@@ -1,6 +1,8 @@
+import gc
 import os
 import subprocess
 import sys
+import weakref
 from itertools import combinations
 
 import numpy as np
@@ -253,3 +255,10 @@ def test_the_residual_is_undetermined_over_a_hole():
     residual = tonti.fit(field, "wave").residual
     assert residual[{"x": 24, "y": 19}].isnull()
     assert residual.min() > 0
+
+
+@needs_opengl
+def test_a_scene_that_nobody_keeps_is_freed(tmp_path):
+    scene = weakref.ref(tonti.plot(bump(), save=tmp_path / "a.png"))
+    gc.collect()
+    assert scene() is None

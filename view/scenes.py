@@ -11,6 +11,7 @@ import numpy as np
 import pyvista as pv
 from matplotlib import colormaps
 from PIL import Image
+from pyvista.plotting.plotter import _ALL_PLOTTERS
 from vtkmodules.vtkRenderingCore import vtkMapper
 
 from . import geometry
@@ -47,6 +48,8 @@ class Scene(pv.Plotter):
     ) -> None:
         with pv.vtk_verbosity("error"):  # VTK complains of a missing screen, then does without
             super().__init__(off_screen=off_screen, window_size=_WINDOW, title="tonti")
+        # PyVista would keep the scene, and its 100 MB of buffers, until it is closed.
+        _ALL_PLOTTERS.pop(self._id_name)
         subject, self.style = arranged(subject, style)
         self.subject, self.levels, self.instant = subject, levels, subject.liveliest
         self.at = subject.focus() if at is None else at
@@ -105,6 +108,10 @@ class Scene(pv.Plotter):
 
     def _film(self) -> Iterator[Image.Image]:
         instant, azimuth = self.instant, self.camera.azimuth
+        # Shrinking the frames smooths their edges; sampling each pixel 8 times is 4 times slower.
+        window: Any = self.render_window
+        samples = window.GetMultiSamples()
+        window.SetMultiSamples(0)
         most = 40 if self.style == "volume" else 120  # a volume is slow to draw
         for index in spread(len(self.clock.points), most) if self.clock else ():
             self.move(index)
@@ -113,6 +120,7 @@ class Scene(pv.Plotter):
             self.camera.azimuth = azimuth + turn
             yield self.picture()
         self.camera.azimuth = azimuth
+        window.SetMultiSamples(samples)
         self.move(instant)
 
     def _letter(self) -> None:
