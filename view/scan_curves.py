@@ -1,5 +1,6 @@
 """The scale sweep and the dispersion curve as figures."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
@@ -12,7 +13,8 @@ def sweep_figure(table: pd.DataFrame) -> Figure:
     row = page.subplots(1, len(groups), sharey=True, squeeze=False)[0]
     # The noise is common to all, and would flatten every curve.
     extra = 100 * (table["error"] - table.groupby("varied")["error"].transform("min"))
-    floor = max(extra[extra > 0].min() if extra.any() else 1, 1e-4 * extra.max())
+    least = max(extra[extra > 0].min() if extra.any() else 1, 1e-4 * extra.max())
+    floor = 10.0 ** round(np.log10(least))  # a tick below the linear part would touch the zero
     for axes, (name, rows) in zip(row, groups, strict=True):
         settings, heights = rows[name], extra[rows.index]
         axes.plot(settings, heights, "o-", color="#33608c", markersize=4)
@@ -42,7 +44,7 @@ def sweep_figure(table: pd.DataFrame) -> Figure:
         axes.grid(alpha=0.25)
     row[0].set_yscale("symlog", linthresh=floor, linscale=0.5)
     row[0].yaxis.set_major_formatter("{x:g}")
-    row[0].set_ylim(-0.4 * floor, None)
+    row[0].set_ylim(-0.4 * floor, 1.5 * max(extra.max(), floor))
     row[0].set_ylabel("held-out error above the best (%)")
     return page
 
