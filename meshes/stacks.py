@@ -3,6 +3,8 @@
 import glob
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +13,9 @@ import pandas as pd
 import xarray as xr
 
 from ..dec import InputError
-from ..dec.stored import check_fits
 from .formats.failures import reported
 from .formats.sequences import numbered
+from .loading import lazy
 from .names import is_time, split_unit
 from .options import NOTES, Options
 from .variables import ORDER, as_authored, as_variable, shape_of
@@ -91,7 +93,6 @@ def _traces(files: Sequence[Path], tables: Sequence[pd.DataFrame]) -> pd.DataFra
 def _instants(datasets: Sequence[xr.Dataset], time: str) -> xr.Dataset:
     """A file for each instant, as many solvers write them."""
     with reported("join the files' instants"):
-        check_fits(len(datasets) * max(v.size for v in datasets[0].variables.values()))
         frames = [dataset.squeeze().set_coords(time) for dataset in datasets]
         if len({frame[time].attrs.get("units") for frame in frames}) > 1:
             frames = [xr.decode_cf(frame) for frame in frames]  # each counts from its own date
@@ -104,21 +105,35 @@ def _lines(files: Sequence[Path], contents: Sequence[Mapping[str, Any]], name: s
     variables = [as_variable(content.get(name)) for content in contents]
     lines = [xr.Variable("0", np.zeros(0)) if each is None else each for each in variables]
     places, shape = _places(files), shape_of(lines[0])
-    count, kind = max(places.values()) + 1, np.result_type(*{line.dtype for line in lines}, "f4")
-    check_fits(count * lines[0].size)
-    values = np.full((count, *shape), np.nan, kind)
     for file, line in zip(files, lines, strict=True):
         if shape_of(line) != shape:
             raise InputError(
                 f"{file.name} has shape {shape_of(line)}, but {files[0].name} has {shape}"
             )
-        values[places[file]] = as_authored(line)
+    stack = _Stack({places[file]: line for file, line in zip(files, lines, strict=True)})
     attributes = dict(lines[0].attrs)
-    if count > len(files):
+    if (count := stack.shape[0]) > len(files):
         attributes[NOTES] = [f"{count - len(files)} of the {count} numbered files are missing"]
     if ORDER in attributes:
         attributes[ORDER] = ["t", *(axis.replace("t", "z") for axis in attributes[ORDER])]
-    return xr.Variable([str(axis) for axis in range(values.ndim)], values, attributes)
+    return lazy(stack, partial(nullcontext, stack), attributes)
+
+
+class _Stack:
+    """Arrays by their index on a new first axis. Each is read only where it is asked for."""
+
+    def __init__(self, lines: Mapping[int, xr.Variable]) -> None:
+        self.lines, self.chunks = lines, (1, *shape_of(lines[0]))
+        self.shape, self.ndim = (max(lines) + 1, *self.chunks[1:]), len(self.chunks)
+        self.dtype = np.result_type(*{line.dtype for line in lines.values()}, "f4")
+
+    def __getitem__(self, key: tuple[Any, ...]) -> np.ndarray:
+        block = np.full(np.broadcast_to(0, self.shape)[key].shape, np.nan, self.dtype)
+        part = {str(axis): span for axis, span in enumerate(key[1:])}
+        for place, index in np.ndenumerate(np.arange(self.shape[0])[key[0]]):
+            if index in self.lines:
+                block[place] = as_authored(self.lines[index].isel(part))
+        return block
 
 
 def _places(files: Sequence[Path]) -> dict[Path, int]:

@@ -11,7 +11,6 @@ import tifffile
 import xarray as xr
 
 from ..dec import InputError
-from ..dec.stored import check_fits
 from .variables import ORDER, mapped
 
 
@@ -40,7 +39,6 @@ def _images(file: tifffile.TiffFile, path: Path) -> tuple[xr.Variable, str]:
     if len(stacks) == 1 and first.dataoffset is not None and "S" not in axes:
         kind = first.dtype.newbyteorder(file.byteorder)
         return mapped(path, kind, first.dataoffset, first.shape), axes
-    check_fits(len(stacks) * first.size)
     if len(stacks) > 1:
         values, axes = np.stack([each.asarray() for each in stacks]), f"T{axes}"
     else:

@@ -118,6 +118,16 @@ def test_a_cut_file_is_refused(tmp_path, name):
             tonti.read(tmp_path / name, **options)
 
 
+@pytest.mark.parametrize("name", ["a.tif", "frames"])
+def test_images_beyond_the_memory_limit_are_cropped_on_disk(tmp_path, monkeypatch, name):
+    write, options = WRITERS[name]
+    write(tmp_path / name, FIELD)
+    monkeypatch.setattr("tonti.dec.stored._MOST_AT_ONCE", FIELD.size // 2)
+    data = tonti.read(tmp_path / name, crop="x=0.5:1.5,t=0.24:", **options)
+    expected = FIELD[2:7, :, 2:].transpose("t", "x", "y")
+    np.testing.assert_allclose(data.fields[0].values, expected, rtol=1e-7)
+
+
 def test_a_missing_scan_line_keeps_its_place(tmp_path):
     write, options = WRITERS["lines"]
     write(tmp_path / "scan", FIELD)

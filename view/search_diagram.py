@@ -8,22 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..search.states import State
+from . import svg
 from .plain import percent
-from .svg import (
-    DOWN,
-    INK,
-    MUTED,
-    RIGHT,
-    Box,
-    Svg,
-    arrow,
-    bezier,
-    drawing,
-    formula,
-    frame_round,
-    group,
-    words,
-)
+from .svg import DOWN, INK, MUTED, RIGHT, Box, Svg
 
 _WIDTH, _GAP, _RISE, _LINE = 168, 16, 54, 14
 _MOST_STATES, _MOST_ABREAST = 44, 6
@@ -50,24 +37,24 @@ def search_svg(states: Sequence[State]) -> Svg:
             if parent in boxes:
                 start = boxes[parent].centre + boxes[parent].size[1] / 2 * DOWN
                 end, pull = box.centre - [0, box.size[1] / 2 + 1], np.array([0, 0.75 * _RISE])
-                path = bezier(start, start + pull, end - pull, end, count=60)
+                path = svg.bezier(start, start + pull, end - pull, end, count=60)
                 # Other ways to the same net are paler, and lie beneath the first.
-                line = arrow(path, "#c5cbd3" if order else MUTED, 1.2)
+                line = svg.arrow(path, "#c5cbd3" if order else MUTED, 1.2)
                 parts.insert(0 if order else len(parts), line)
     parts += [_node(by_index[index], box, texts[index]) for index, box in boxes.items()]
 
-    low, high = frame_round(boxes.values(), (), (14, 14), (14, 48), 700)
+    low, high = svg.frame_round(boxes.values(), (), (14, 14), (14, 48), 700)
     at = np.array([low[0] + 24, high[1] - 18])
     for kind, look in _LOOKS.items():
         parts += [
             Box(at.copy(), np.array([18, 14])).drawn(*look),
-            words(kind, at + 15 * RIGHT, anchor="start"),
+            svg.words(kind, at + 15 * RIGHT, anchor="start"),
         ]
         at[0] += 46 + 6.5 * len(kind)
     complete = sum(state.complete for state in states)
     count = f"{len(shown)} of {len(states):,} nets drawn; {complete:,} are complete"
-    parts.append(words(count, (high[0] - 14, at[1]), anchor="end"))
-    return drawing(parts, low, high, "Search graph")
+    parts.append(svg.words(count, (high[0] - 14, at[1]), anchor="end"))
+    return svg.drawing(parts, low, high, "Search graph")
 
 
 def _kind(state: State) -> str:
@@ -132,8 +119,8 @@ def _node(state: State, box: Box, lines: list[str]) -> str:
         at = box.centre + _LINE * (index - (len(lines) - 1) / 2) * DOWN
         inner = 0 < index < len(lines) - 1
         if inner and not re.search(r"\w \w", state.move):
-            parts.append(formula(line, at, 12))
+            parts.append(svg.formula(line, at, 12))
         else:
             colour = INK if inner or state.rank else MUTED
-            parts.append(words(line, at, 11 if inner else 10, colour))
-    return group(parts, _kind(state))
+            parts.append(svg.words(line, at, 11 if inner else 10, colour))
+    return svg.group(parts, _kind(state))
