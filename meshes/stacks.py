@@ -132,7 +132,7 @@ class _Stack:
         part = {str(axis): span for axis, span in enumerate(key[1:])}
         for place, index in np.ndenumerate(np.arange(self.shape[0])[key[0]]):
             if index in self.lines:
-                block[place] = as_authored(self.lines[index].isel(part))
+                block[place] = as_authored(self.lines[int(index)].isel(part))
         return block
 
 
