@@ -140,7 +140,7 @@ class CellComplex(ABC):
                 f"the star of {k}-cochains has no inverse, since {vanishing.sum()} of its dual "
                 f"cells have no measure: {cause}"
             )
-        return inverse(star)
+        return inverse(star, solid=self.dimension > 2)
 
     def coboundary(self, form: Form) -> sparse.csr_array:
         """`d` or `dual_d`, as the form's orientation demands."""

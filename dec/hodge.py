@@ -14,8 +14,11 @@ from .cochain import Cochain
 from .complex import CellComplex
 from .errors import FormTypeError, InputError
 from .forms import Form
-from .homology import Cohomology
-from .linear import Operator, inverse
+from .homology import Cohomology, Gauge
+from .linear import Operator, inverse, iterated, worth_iterating
+
+_SINGULAR_TOLERANCE = 1e-11
+"""Rounding leaves a little of a load outside the range of a singular matrix."""
 
 
 class Decomposition(NamedTuple):
@@ -236,11 +239,19 @@ class _Space:
         return Cohomology([len(self.cells(k)) for k in degrees], [self.d(k) for k in degrees[:-1]])
 
     @cached_property
+    def _stiffness(self) -> sparse.csr_array:
+        d = self.d(self.k - 1)
+        return sparse.csr_array(d.T @ self.mass(self.k) @ d)
+
+    @cached_property
+    def _gauge(self) -> Gauge:
+        return self.cohomology.gauge(self.k - 1)
+
+    @cached_property
     def _gauged(self) -> tuple[np.ndarray, Operator]:
         """Independent columns of d, on which the normal equations are positive definite."""
         columns = np.sort(self.cohomology.lower[self.k - 1])
-        d = self.d(self.k - 1)[:, columns]
-        return columns, inverse(d.T @ self.mass(self.k) @ d)
+        return columns, inverse(self._stiffness[columns][:, columns])
 
     def potential(self, load: np.ndarray) -> np.ndarray:
         """The cochains whose coboundaries are nearest to those with `load` = mass @ values."""
@@ -248,6 +259,13 @@ class _Space:
 
     def solve(self, load: np.ndarray) -> np.ndarray:
         """The (k-1)-cochains α, zero on a spanning tree, with dᵀ mass d α = `load`."""
+        if np.iscomplexobj(load):
+            return self.solve(np.real(load)) + 1j * self.solve(np.imag(load))
+        if self.complex.dimension > 2 and worth_iterating(load):
+            # The tree's gauge ruins the condition number, and a consistent load needs none.
+            found = iterated(self._stiffness, self._gauge.completed(load), _SINGULAR_TOLERANCE)
+            if found is not None:
+                return self._gauge.fixed(found)
         columns, solver = self._gauged
         potential = np.zeros_like(load)
         potential[columns] = solver @ load[columns]

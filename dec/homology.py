@@ -79,6 +79,27 @@ class Cohomology:
         basis = np.zeros((self._counts[k], len(seeds)))
         basis[seeds, np.arange(len(seeds))] = 1
         if len(seeds) and k < len(self.lower) and len(self.lower[k]):
-            d = self._coboundaries[k][self.upper[k]]
-            basis[self.lower[k]] = -splu(d[:, self.lower[k]].tocsc()).solve(d @ basis)
+            basis -= self.gauge(k).fixed(basis)
         return basis
+
+    def gauge(self, k: int) -> "Gauge":
+        return Gauge(self._coboundaries[k][self.upper[k]], self.lower[k])
+
+
+class Gauge:
+    """Independent rows `d` of a coboundary, with the `cells` on which they are invertible."""
+
+    def __init__(self, d: sparse.csr_array, cells: np.ndarray) -> None:
+        self._d, self._cells = d, cells
+        # Both are in the order of their elimination, which caused little fill.
+        self._factors = splu(d[:, cells].tocsc(), "NATURAL", 0.0)
+
+    def fixed(self, values: np.ndarray) -> np.ndarray:
+        """The cochains that have the same coboundaries, and are zero on all other cells."""
+        fixed = np.zeros_like(values)
+        fixed[self._cells] = self._factors.solve(self._d @ values)
+        return fixed
+
+    def completed(self, loads: np.ndarray) -> np.ndarray:
+        """The chains that are boundaries, and equal `loads` on these cells."""
+        return self._d.T @ self._factors.solve(loads[self._cells], "T")

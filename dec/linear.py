@@ -1,11 +1,11 @@
 """Sparse matrices: construction, inverses and conversion to torch."""
 
-from functools import reduce
+from functools import cache, reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, aslinearoperator, splu
+from scipy.sparse.linalg import LinearOperator, SuperLU, aslinearoperator, cg, splu
 
 from .errors import InputError
 
@@ -39,21 +39,50 @@ def kron(matrices: list[sparse.csr_array]) -> sparse.csr_array:
     return sparse.csr_array(reduce(lambda a, b: sparse.kron(a, b, format="csr"), matrices))
 
 
-def inverse(matrix: Any) -> Operator:
-    """The inverse of a diagonal, positive definite or quasi-definite symmetric matrix."""
+def inverse(matrix: Any, solid: bool = False) -> Operator:
+    """The inverse of a diagonal, positive definite or quasi-definite symmetric matrix.
+
+    The factors of a `solid`'s matrix fill in, so they are made only if iterating does not serve.
+    """
     matrix = sparse.csr_array(matrix)
     if is_diagonal(matrix):
         return diagonal(1 / matrix.diagonal())
-    # Such a matrix needs no pivoting, which would spoil the fill-reducing order.
-    factors = splu(matrix.tocsc(), "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
+
+    @cache
+    def factors() -> SuperLU:
+        # Such a matrix needs no pivoting, which would spoil the fill-reducing order.
+        return splu(matrix.tocsc(), "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
 
     def solve(values: np.ndarray) -> np.ndarray:
         if np.iscomplexobj(values):
             return solve(np.real(values)) + 1j * solve(np.imag(values))
-        return factors.solve(np.asarray(values, dtype=float))
+        values = np.asarray(values, dtype=float)
+        if solid and worth_iterating(values) and (found := iterated(matrix, values)) is not None:
+            return found
+        return factors().solve(values)
 
     actions: dict[str, Any] = dict.fromkeys(("matvec", "rmatvec", "matmat", "rmatmat"), solve)
     return LinearOperator(shape=matrix.shape, dtype=float, **actions)
+
+
+def worth_iterating(loads: np.ndarray) -> bool:
+    """On a solid, factorising costs about as much as iterating on one load for 1000 unknowns."""
+    return len(loads) > 1000 * max(loads[:1].size, 5)
+
+
+def iterated(
+    matrix: sparse.csr_array, loads: np.ndarray, tolerance: float = 1e-13
+) -> np.ndarray | None:
+    """Conjugate gradients for each column of `loads`; None unless they all converge."""
+    sizes = np.abs(matrix.diagonal())
+    scale = diagonal(np.where(sizes > 0, sizes, 1) ** -0.5)  # small cells count as large ones do
+    scaled, solutions = scale @ matrix @ scale, []
+    for load in (scale @ loads).reshape(len(loads), -1).T:
+        solution, failed = cg(scaled, load, rtol=tolerance, maxiter=5000)
+        if failed:
+            return None
+        solutions.append(scale @ solution)
+    return np.stack(solutions, 1).reshape(loads.shape)
 
 
 def alike(*operators: Any) -> list[Any]:

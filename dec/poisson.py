@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from scipy.sparse.linalg import cg
 
 from .balance import check_balance, pieces_of
 from .cochain import Cochain
@@ -13,7 +12,7 @@ from .complex import CellComplex
 from .cubical import CubicalComplex, lattice
 from .errors import InputError
 from .forms import Form
-from .linear import diagonal, inverse
+from .linear import inverse
 from .mesh import Mesh
 
 PerCell = Callable[[np.ndarray], ArrayLike] | ArrayLike
@@ -69,7 +68,7 @@ def solve_poisson(
     load -= masses * spread(load)
     known[np.unique(pieces, return_index=True)[1][floating]] = True
     free = ~known
-    u[free] = _solve(stiffness[free][:, free], (load - stiffness @ u)[free], complex.dimension)
+    u[free] = inverse(stiffness[free][:, free], sides > 1) @ (load - stiffness @ u)[free]
     return Cochain(complex, Form(0), u - spread(masses * u))
 
 
@@ -121,13 +120,3 @@ def _fixed_values(
         ) from error
     known[indices] = True
     return known, complex.per_cell(0, u, "values").copy()
-
-
-def _solve(matrix: sparse.csr_array, load: np.ndarray, dimension: int) -> np.ndarray:
-    if dimension > 2 and len(load) > 5000:  # the factors of a solid's matrix fill in
-        solution, failed = cg(
-            matrix, load, rtol=1e-13, maxiter=5000, M=diagonal(1 / matrix.diagonal())
-        )
-        if not failed:
-            return solution
-    return inverse(matrix) @ load

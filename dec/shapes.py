@@ -1,7 +1,7 @@
 """Reference cells: their faces, shape functions and quadrature rules."""
 
 from abc import ABC, abstractmethod
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 from itertools import combinations, product
 from math import factorial
 
@@ -133,12 +133,13 @@ class CollapsedCube(Shape):
         return -1 if len(side) == 2 and side not in _rim(face) else 1
 
     def functions(self, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        factors = np.where(self._cube, at[:, None], 1 - at[:, None])
+        factors = [np.array([1 - x, x])[ends] for ends, x in zip(self._cube.T, at.T, strict=True)]
         slopes = [
-            np.delete(factors, axis, 2).prod(2) * (2 * self._cube[:, axis] - 1)
-            for axis in range(self.dimension)
+            reduce(np.multiply, factors[:axis] + factors[axis + 1 :], 2 * ends[:, None] - 1).T
+            for axis, ends in enumerate(self._cube.T)
         ]
-        return factors.prod(2) @ self._merge, np.stack(slopes, 1) @ self._merge
+        values = reduce(np.multiply, factors).T
+        return values @ self._merge, np.stack([slope @ self._merge for slope in slopes], 1)
 
     def quadrature(self, order: int) -> tuple[np.ndarray, np.ndarray]:
         nodes, weights = simplex(1).quadrature(order)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import chain
 from math import comb
 
 import numpy as np
@@ -67,11 +68,11 @@ class MeshForms:
         width = comb(self.coordinates, k)
         samples = np.full((len(points), width), np.nan, np.result_type(values, float))
         # A point of a curved surface lies a little off the flat cells.
-        best = np.full(len(points), 1e-7 if self.coordinates == self.mesh.dimension else 0.25)
-        tree = KDTree(points)
+        slack = 1e-7 if self.coordinates == self.mesh.dimension else 0.25
+        best, tree = np.full(len(points), slack), KDTree(points)
         for block in self.mesh.parts:
             for part in chunks(len(block)):
-                cells, near, at, gaps = self._candidates(block, part, tree)
+                cells, near, at, gaps = self._candidates(block, part, tree, slack)
                 np.minimum.at(best, near, gaps)
                 won = gaps == best[near]
                 if won.any():
@@ -113,15 +114,18 @@ class MeshForms:
         return np.einsum("am,axm->mx", (local[:, None] * forms).sum(0), minors(gradients, k))
 
     def _candidates(
-        self, block: Block, part: slice, tree: KDTree
+        self, block: Block, part: slice, tree: KDTree, slack: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Cells and the points near them, the nearest reference points, and gaps in cell radii."""
         shape, corners = block.shape, self.mesh.corners(block, part)
         centres = corners.mean(0)
         radii = np.linalg.norm(corners - centres, axis=1).max(0)
-        lists = tree.query_ball_point(centres.T, 1.05 * radii)
-        cells = np.repeat(np.arange(len(radii)), [len(near) for near in lists])
-        near = np.concatenate(list(lists)).astype(int)
+        lists = tree.query_ball_point(centres.T, 1.05 * radii, return_sorted=False)
+        cells = np.repeat(np.arange(len(radii)), list(map(len, lists)))
+        near = np.fromiter(chain.from_iterable(lists), int, len(cells))
+        low, high, places = corners.min(0).T, corners.max(0).T, tree.data[near]
+        boxed = np.maximum(low[cells] - places, places - high[cells]).max(1) <= slack * radii[cells]
+        cells, near = cells[boxed], near[boxed]
         corners = corners[..., cells] - tree.data[near].T
         at = np.repeat(shape.quadrature(1)[0], len(near), axis=0)
 
@@ -130,7 +134,9 @@ class MeshForms:
 
         for _ in range(1 if shape.affine else _NEWTON_STEPS):
             steps = np.einsum("axm,xm->ma", _gradients(shape, corners, at), misses())
-            at = shape.clamped(at - steps)
+            at, before = shape.clamped(at - steps), at
+            if np.abs(at - before).max(initial=0) < 1e-12:
+                break
         return cells + part.start, near, at, np.linalg.norm(misses(), axis=0) / radii[cells]
 
 

@@ -7,6 +7,7 @@ from dec_meshes import (
     all_solids,
     assert_close,
     box,
+    off_centre,
     one_thread,  # noqa: F401
     order,
     quads_and_triangles,
@@ -150,6 +151,24 @@ def test_the_solve_undoes_the_laplacian_but_for_harmonic_forms(name):
         expected = form - hodge_decomposition(form, dirichlet=True).harmonic
         found = solve_laplacian(form.laplacian(), True, form, delta)
         assert_close(found.values, expected.values, 1e-7)
+
+
+@pytest.mark.parametrize("dirichlet", [False, True])
+@pytest.mark.parametrize("name", ["ring", "cavity"])
+def test_iterating_on_a_solid_gives_what_factorising_does(name, dirichlet, monkeypatch):
+    mesh = box("tetra", 5, keep=off_centre({"ring": 2, "cavity": 3}[name]))
+
+    def answers(k):
+        form = random_cochain(mesh, k) + 1j * random_cochain(mesh, k, 1)
+        parts, source = hodge_decomposition(form, dirichlet), form.laplacian()
+        return np.concatenate([each.values for each in (*parts, source, solve_laplacian(source))])
+
+    expected = [answers(k) for k in (1, 2, 3)]
+    for module in ("hodge", "linear"):
+        monkeypatch.setattr(f"tonti.dec.{module}.worth_iterating", lambda loads: True)
+    monkeypatch.delattr("tonti.dec.linear.splu")
+    for k, values in enumerate(expected, 1):
+        assert_close(answers(k), values, 1e-9)
 
 
 def test_a_wheatstone_bridge():
