@@ -38,7 +38,7 @@ from tonti.dec import InputError, mesh_complex
 from tonti.meshes.formats import from_object, read_mesh
 from tonti.meshes.formats.isolation import isolated
 from tonti.meshes.formats.vtk import read_vtk_xml
-from tonti.meshes.formats.vtu import read_plain_vtu
+from tonti.meshes.formats.vtk_plain import read_plain_xml
 
 SAMPLES = Path(__file__).parent / "meshes"
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
@@ -526,12 +526,27 @@ def test_vtu_encodings_are_parsed_as_vtk_parses_them(tmp_path, mode, compressor,
     writer.SetInputData(dataset)
     writer.SetFileName(str(path))
     writer.Write()
-    ours, theirs = read_plain_vtu(path), isolated(read_vtk_xml)(path)
+    ours, theirs = read_plain_xml(path), isolated(read_vtk_xml)(path)
     if compressor == "LZ4" and mode != "Ascii":
         assert ours is None
     else:
         np.testing.assert_equal(vars(ours), vars(theirs))
     assert read_mesh(path).times.tolist() == [0.1]
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_plain_polygons_are_parsed_as_vtk_parses_them(tmp_path, binary):
+    surface, path = (
+        pv.PolyData(POINTS, [4, 0, 1, 5, 4, 3, 1, 2, 6, 4, 2, 3, 7, 6]),
+        tmp_path / "a.vtp",
+    )
+    surface.point_data["u"], surface.cell_data["n"] = POINTS[:, 0], [7, 8, 9]
+    surface.save(path, binary)
+    np.testing.assert_equal(vars(read_plain_xml(path)), vars(isolated(read_vtk_xml)(path)))
+    surface.lines = [2, 0, 1]
+    surface.cell_data["n"] = [6, 7, 8, 9]
+    surface.save(path, binary)
+    assert read_mesh(path).cell_fields["n"].tolist() == [[8, 7, 9]]
 
 
 def test_a_series_notices_one_changed_cell_or_point(tmp_path):

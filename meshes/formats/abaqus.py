@@ -27,7 +27,7 @@ _LINES = r"T[23]D|B[23]\d|PIPE|R2D|RB[23]D|RAX|[SM]AX|DC+1D|AC1D"
 _CONNECTORS = r"MASS|ROTARYI|SPRING|DASHPOT|CONN|GAP|HEATCAP|DCOUP"
 _GENERATORS = ("ngen", "nfill", "ncopy", "nmap", "elgen", "elcopy", "system")
 
-_Rows = list[list[str]]
+_Rows = list[tuple[str, ...]]
 
 
 @dataclass
@@ -98,7 +98,7 @@ def _cards(path: Path) -> list[tuple[str, dict[str, str], _Rows]]:
         elif not cards:
             raise InputError("it does not begin with a keyword, so it is not an Abaqus deck")
         elif not (continued and "=" in line):
-            cards[-1][2].append(words)
+            cards[-1][2].append(tuple(words))
             continued = False
             continue
         for key, _, value in (word.partition("=") for word in words):
@@ -155,8 +155,8 @@ def _elements(name: str, rows: _Rows) -> tuple[str, np.ndarray]:
 
 def _placed(part: _Part, placement: _Rows) -> Piece:
     """A part after its instance's translation, then rotation about a line."""
-    table = np.array([[word or 0 for word in [*row, 0, 0][:4]] for row in part.nodes], float)
-    nodes, points = Labels(table.reshape(-1, 4)[:, 0].astype(int), "node"), table[..., 1:]
+    table = np.array([word or 0 for row in part.nodes for word in (*row, 0, 0, 0)[:4]], float)
+    nodes, points = Labels(table[::4].astype(int), "node"), table.reshape(-1, 4)[:, 1:]
     for row in placement:
         move = np.array([word or 0 for word in row], float)
         if len(move) < 7:

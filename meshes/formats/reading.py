@@ -26,7 +26,7 @@ from .objects import from_meshio, from_pyvista
 from .sequences import Source, files_of, numbered
 from .surfaces import read_obj, read_off, read_ply, read_stl
 from .vtk import read_vtk_hdf, read_vtk_legacy, read_vtk_xml
-from .vtu import meshes_remembered, read_plain_vtu
+from .vtk_plain import meshes_remembered, read_plain_xml
 from .xdmf import read_xdmf
 
 # Parallel Exodus output is name.e.4.0 to name.e.4.3, and a restart adds name.e-s002.
@@ -123,8 +123,8 @@ def _parts(path: Path) -> list[Path]:
     return [path.with_name(f"{stem}.{count}.{n:0{len(rank)}}") for n in range(int(count))]
 
 
-def _read_vtu(path: Path) -> Piece:
-    return read_plain_vtu(path) or isolated(read_vtk_xml)(path)
+def _read_xml(path: Path) -> Piece:
+    return read_plain_xml(path) or isolated(read_vtk_xml)(path)
 
 
 def _read_pieces(path: Path) -> Piece:
@@ -153,10 +153,10 @@ def _read_steps(index: Path) -> Piece:
 _READERS: dict[str, Callable[[Path], Piece]] = {
     **dict.fromkeys((".xdmf", ".xmf"), read_xdmf),
     **dict.fromkeys((".e", ".exo", ".ex2", ".exii", ".g", ".gen"), read_exodus),
-    **dict.fromkeys((".vtp", ".vts", ".vtr", ".vti"), isolated(read_vtk_xml)),
+    **dict.fromkeys((".vts", ".vtr", ".vti"), isolated(read_vtk_xml)),
     **dict.fromkeys((".pvtu", ".pvtp", ".vtm"), _read_pieces),
     **dict.fromkeys((".med", ".rmed"), read_med),
-    ".vtu": _read_vtu,
+    **dict.fromkeys((".vtu", ".vtp"), _read_xml),
     ".vtkhdf": isolated(read_vtk_hdf),
     ".vtk": isolated(read_vtk_legacy),
     **dict.fromkeys((".pvd", ".series"), _read_steps),

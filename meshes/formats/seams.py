@@ -47,7 +47,12 @@ def _places(piece: Piece) -> np.ndarray:
     """The first point at each point's position, within rounding and far within any cell's size."""
     points = piece.points
     reach = ROUNDING * np.ptp(points, axis=0).max()
-    pairs = KDTree(points, balanced_tree=False).query_pairs(reach, output_type="ndarray")
+    # A soup repeats each point exactly, and the pairs would grow as the square of the repeats.
+    order = np.argsort(points @ np.exp(np.arange(points.shape[1])))
+    repeats = np.r_[False, (points[order[1:]] == points[order[:-1]]).all(axis=1)]
+    distinct = order[~repeats]
+    tree = KDTree(points[distinct], balanced_tree=False)
+    pairs = distinct[tree.query_pairs(reach, output_type="ndarray")]
 
     def distances(ends: np.ndarray) -> np.ndarray:
         return np.abs(points[ends[:, 0]] - points[ends[:, 1]]).max(axis=1)
@@ -59,6 +64,7 @@ def _places(piece: Piece) -> np.ndarray:
             for ends in combinations(range(nodes.shape[1]), 2)
         )
         pairs = pairs[gaps <= 1e-2 * min(side[side > 0].min(initial=np.inf) for side in sides)]
+    pairs = np.r_[pairs, np.c_[order[repeats], order[np.roll(repeats, -1)]]]
     return components(pairs[:, 0], pairs[:, 1], len(points))
 
 

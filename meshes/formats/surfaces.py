@@ -1,8 +1,10 @@
 """STL, OBJ, OFF and PLY. meshio refuses or misreads valid files of each, and hangs on cut ones."""
 
 import re
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import chain, pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,10 +20,13 @@ _PLY_TYPES |= {"uint": "u4", "float": "f4", "double": "f8"}
 _PLY_ORDERS = {"ascii": None, "binary_little_endian": "<", "binary_big_endian": ">"}
 
 
-def _polygons(faces: list[list[int]] | list[np.ndarray]) -> tuple[Cells, np.ndarray]:
-    """Faces grouped by size, and the number in the file of each."""
-    sizes = np.array([len(face) for face in faces], int)
-    flat = np.array([node for face in faces for node in face], np.int64)
+def _polygons(faces: Any) -> tuple[Cells, np.ndarray]:
+    """A table or a list of faces, grouped by size, and the number in the file of each."""
+    if isinstance(faces, np.ndarray):
+        sizes, flat = np.full(len(faces), faces.shape[1]), faces.ravel().astype(np.int64)
+    else:
+        sizes = np.fromiter(map(len, faces), int)
+        flat = np.fromiter(chain.from_iterable(faces), np.int64)
     blocks, order = ragged_blocks(np.minimum(sizes, 3), np.cumsum(sizes) - sizes, sizes, flat)
     return [("line" if code == 2 else "polygon", nodes) for code, nodes in blocks], order
 
@@ -54,17 +59,18 @@ def read_stl(path: Path) -> Piece:
     return piece
 
 
-def _rows(path: Path) -> list[list[str]]:
+def _rows(path: Path) -> Iterator[tuple[str, ...]]:
     text = path.read_text("utf-8-sig", "replace").replace("\\\n", " ")
-    return [row for line in text.splitlines() if (row := line.partition("#")[0].split())]
+    # Tuples of text cost the garbage collector nothing; lists would take half of the time.
+    return filter(None, (tuple(line.partition("#")[0].split()) for line in text.splitlines()))
 
 
 def read_obj(path: Path) -> Piece:
-    points, faces, labels = [], [], []
+    points, faces, labels, groups = [], [], [], {}
     current = dict.fromkeys(("usemtl", "g", "o"), "")
     for keyword, *words in _rows(path):
         if keyword == "v":
-            points.append(words[:3])
+            points.append(tuple(words[:3]))
         elif keyword in current:
             current[keyword] = " ".join(words)
         elif keyword in ("f", "l"):
@@ -72,12 +78,12 @@ def read_obj(path: Path) -> Piece:
             nodes = [n - 1 if n >= 0 else len(points) + n for n in numbers]
             if keyword == "f" and len(nodes) < 3:
                 raise InputError("a face is incomplete: it has fewer than three corners")
-            cells = [nodes] if keyword == "f" else [list(pair) for pair in pairwise(nodes)]
+            cells = [tuple(nodes)] if keyword == "f" else list(pairwise(nodes))
             faces += cells
-            labels += [tuple(current.values())] * len(cells)
+            labels += [groups.setdefault(tuple(current.values()), len(groups))] * len(cells)
     blocks, order = _polygons(faces)
     piece = Piece(np.array(points, float), blocks)
-    for column in np.array(labels, str).reshape(-1, 3)[order].T:
+    for column in np.array(list(groups), str).reshape(-1, 3)[np.array(labels, int)[order]].T:
         if len(names := dict.fromkeys(column.tolist())) > 1:
             tag_by_sets(piece, {name: np.flatnonzero(column == name) for name in names if name})
             break
@@ -93,7 +99,7 @@ def read_off(path: Path) -> Piece:
     listed = rows[points : points + faces]
     if len(rows) < points + faces or any(len(row) <= int(row[0]) for row in listed):
         raise truncated("it ends before its last face")
-    cells, _ = _polygons([[*map(int, row[1 : 1 + int(row[0])])] for row in listed])
+    cells, _ = _polygons([tuple(map(int, row[1 : 1 + int(row[0])])) for row in listed])
     piece = Piece(np.array([row[:3] for row in rows[:points]], float), cells)
     if len(rows[0]) > 3 or any(len(row) > 1 + int(row[0]) for row in listed):
         piece.notes.append("left out colours and normals")
@@ -122,7 +128,7 @@ def read_ply(path: Path) -> Piece:
     vertices, faces = elements.pop("vertex"), elements.pop("face", {})
     piece = Piece(np.column_stack([vertices.pop(axis) for axis in "xyz" if axis in vertices]), [])
     corners = faces.pop("vertex_indices", faces.pop("vertex_index", []))
-    piece.cells, rows = _polygons(list(corners))
+    piece.cells, rows = _polygons(corners)
     for source, fields, chosen in (
         (vertices, piece.point_fields, slice(None)),
         (faces, piece.cell_fields, rows),

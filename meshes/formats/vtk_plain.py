@@ -1,4 +1,4 @@
-"""Plain .vtu files, parsed directly so that a series decodes its mesh only once.
+"""Plain .vtu and .vtp files, parsed directly so that a series decodes its mesh only once.
 
 Whatever is unusual or looks damaged is left to VTK's own reader, which also words the errors.
 """
@@ -16,6 +16,7 @@ from xml.etree.ElementTree import Element, ParseError, fromstring
 
 import numpy as np
 
+from .cells import VTK_CODES
 from .model import Piece
 from .objects import Grid, vtk_cells, vtk_piece
 
@@ -24,10 +25,11 @@ _DECOMPRESSORS = {
     "vtkZLibDataCompressor": zlib.decompress,
     "vtkLZMADataCompressor": lzma.decompress,
 }
+(_POLYGON,) = VTK_CODES["polygon"]
 # VTK and PyVista give these arrays a meaning of their own.
 _SPECIAL = re.compile(r"vtkGhostLevels|_PYVISTA.*")
 
-_known: ContextVar[dict[int, tuple[list[object], Grid]]] = ContextVar("meshes")
+_known: ContextVar[dict[object, list[tuple[list[bytes], Grid]]]] = ContextVar("meshes")
 
 
 @contextmanager
@@ -40,7 +42,7 @@ def meshes_remembered() -> Iterator[None]:
         _known.reset(token)
 
 
-def read_plain_vtu(path: Path) -> Piece | None:
+def read_plain_xml(path: Path) -> Piece | None:
     """A file with one piece and one step; None for any other."""
     try:
         return _File(path.read_bytes()).piece()
@@ -63,34 +65,40 @@ class _File:
             self.raw = store.get("encoding") == "raw"
 
     def piece(self) -> Piece:
-        (dataset,) = self.root.iterfind("UnstructuredGrid")
+        (dataset,) = self.root.iterfind(self.root.attrib["type"])
         (part,) = dataset.iterfind("Piece")
-        if "TimeValues" in dataset.attrib:
-            raise ValueError("several steps")
-        points, cells = (int(part.attrib[f"NumberOf{sort}"]) for sort in ("Points", "Cells"))
+        others = (int(part.get(f"NumberOf{sort}", 0)) for sort in ("Verts", "Lines", "Strips"))
+        if "TimeValues" in dataset.attrib or any(others):
+            raise ValueError("several steps or lists of cells")
+        sort = {"UnstructuredGrid": "Cells", "PolyData": "Polys"}[dataset.tag]
+        points, cells = (int(part.attrib[f"NumberOf{each}"]) for each in ("Points", sort))
         return vtk_piece(
-            self._grid(part, points, cells),
+            self._grid(part, sort, points, cells),
             self._arrays(part.findall("PointData/*"), points),
             self._arrays(part.findall("CellData/*"), cells),
             self._arrays(dataset.findall("FieldData/*"), -1),
         )
 
-    def _grid(self, part: Element, point_count: int, cell_count: int) -> Grid:
+    def _grid(self, part: Element, sort: str, point_count: int, cell_count: int) -> Grid:
         (points,) = part.iterfind("Points/*")
-        lists = {array.attrib["Name"]: array for array in part.iterfind("Cells/*")}
-        types, offsets, flat = (lists[name] for name in ("types", "offsets", "connectivity"))
-        arrays = points, types, offsets, flat
-        stored = [self.data[self._place(array)] for array in arrays]
+        lists = {array.attrib["Name"]: array for array in part.iterfind(f"{sort}/*")}
+        types = [lists["types"]] if sort == "Cells" else []
+        arrays = points, lists["offsets"], lists["connectivity"], *types
+        places = list(map(self._place, arrays))
         forms = [(array.get("type"), array.get("format")) for array in arrays]
-        identity: list[object] = [point_count, cell_count, self.root.attrib, forms, *stored]
-        known, key = _known.get({}), zlib.crc32(stored[0])
-        if key not in known or known[key][0] != identity:
-            ends = self._values(offsets, cell_count).astype(np.int64)
-            nodes = self._values(flat, -1).astype(np.int64)
-            cells = vtk_cells(self._values(types, cell_count), np.diff(ends, prepend=0), nodes)
-            coordinates = self._values(points, point_count).reshape(point_count, 3)
-            known[key] = identity, Grid(coordinates.astype(float), *cells)
-        return known[key][1]
+        sizes = [place.stop - place.start for place in places]
+        key = point_count, cell_count, *self.root.attrib.items(), *forms, *sizes
+        known = _known.get({}).setdefault(key, [])
+        for stored, grid in known:  # compared in place, since the mesh is most of a file
+            if all(map(self.data.startswith, stored, (place.start for place in places))):
+                return grid
+        ends = self._values(lists["offsets"], cell_count).astype(np.int64)
+        nodes = self._values(lists["connectivity"], -1).astype(np.int64)
+        codes = self._values(types[0], cell_count) if types else np.full(cell_count, _POLYGON)
+        cells = vtk_cells(codes, np.diff(ends, prepend=0), nodes)
+        grid = Grid(self._values(points, point_count).reshape(point_count, 3).astype(float), *cells)
+        known.append(([self.data[place] for place in places], grid))
+        return grid
 
     def _arrays(self, arrays: list[Element], count: int) -> dict[str, np.ndarray]:
         named = {array.attrib["Name"]: self._values(array, count) for array in arrays}
