@@ -8,15 +8,25 @@ from cases import timed
 from scipy.spatial import Delaunay
 
 import tonti
+from tonti.dec.cubical import lattice
 from tonti.meshes.formats import MeshFile
 
 SIDE, STEPS, TARGET = 316, 200, 5
 
 
-def waves(points, times, noise):
+def jittered(dimension, side, share=0.35):
+    """A lattice on the unit cube, whose inner coordinates move by up to a share of the spacing."""
+    points = lattice([np.linspace(0, 1, side)] * dimension)
+    moves = np.random.default_rng(1).uniform(-share, share, points.shape) / side
+    return points + ((points > 0) & (points < 1)) * moves
+
+
+def waves(points, times, noise, lowest=100):
+    """24 plane waves of speed 2, with wavenumbers within an octave."""
     draw = np.random.default_rng(0)
-    k, angle, phase = draw.uniform((100, 0, 0), (200, 2 * np.pi, 2 * np.pi), (24, 3)).T
-    in_space = np.exp(1j * (points @ (k * [np.cos(angle), np.sin(angle)]) + phase))
+    k, phase = draw.uniform((lowest, 0), (2 * lowest, 2 * np.pi), (24, 2)).T
+    directions = draw.standard_normal((points.shape[1], 24))
+    in_space = np.exp(1j * (points @ (k * directions / np.linalg.norm(directions, axis=0)) + phase))
     values = np.ascontiguousarray((np.exp(-2j * np.outer(times, k)) @ in_space.T).real)
     return values + noise * values.std() * draw.standard_normal(values.shape)
 
@@ -27,17 +37,15 @@ def seconds(data):
 
 
 def main():
-    draw, line, times = np.random.default_rng(1), np.linspace(0, 1, SIDE), 0.001 * np.arange(STEPS)
-    lattice = np.stack(np.meshgrid(line, line, indexing="ij"), -1).reshape(-1, 2)
-    jitter = ((lattice > 0) & (lattice < 1)) * draw.uniform(-0.35, 0.35, lattice.shape) / SIDE
-    points = draw.permutation(lattice + jitter)
+    line, times = np.linspace(0, 1, SIDE), 0.001 * np.arange(STEPS)
+    points = np.random.default_rng(1).permutation(jittered(2, SIDE))
     blocks = {"triangle": Delaunay(points).simplices}
     tonti.discover(np.sin(line * 50))  # imports aside
 
     print("noise  verdicts    mesh    grid  ratio")
     ratios = []
     for noise in (0, 0.2):
-        values = waves(lattice, times, noise).reshape(STEPS, SIDE, SIDE)
+        values = waves(lattice([line, line]), times, noise).reshape(STEPS, SIDE, SIDE)
         grid = xr.DataArray(values, {"t": times, "x": line, "y": line})
         mesh = MeshFile(points, blocks, times, {"u": waves(points, times, noise)})
         runs = [(*seconds(mesh), *seconds(grid)) for _ in range(3)]

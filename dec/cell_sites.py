@@ -24,10 +24,10 @@ class CellSites(Sites):
     def corner_shares(self) -> sparse.csr_array:
         """By cell and point: the mean over the cell of the point's shape function."""
         entries = []
-        for patch in self.mesh.patches(self.mesh.dimension):
-            masses = elements.galerkin_star(patch.shape, patch.corners, 0).sum(axis=0)
+        for batch in self.mesh.batches(self.mesh.dimension):
+            masses = elements.galerkin_star(batch.shape, batch.corners, 0).sum(axis=0)
             entries.append(
-                np.broadcast_arrays(masses / masses.sum(0), patch.numbers, patch.vertices)
+                np.broadcast_arrays(masses / masses.sum(0), batch.numbers, batch.vertices)
             )
         shares, *places = (np.concatenate(part, axis=None) for part in zip(*entries, strict=True))
         return sparse.csr_array((shares, places), (len(self.volumes), len(self.mesh.points)))

@@ -12,6 +12,11 @@ from .frames import Frame, dot, minors
 from .shapes import CollapsedCube, Face, Shape
 
 
+def corners_of(points: np.ndarray, vertices: np.ndarray) -> np.ndarray:
+    """The corners of cells with these vertices (corner, cell)."""
+    return np.ascontiguousarray(points.take(vertices, axis=0).transpose(0, 2, 1))
+
+
 def tangents(shape: Shape, corners: np.ndarray, at: np.ndarray) -> np.ndarray:
     """The cell map's derivatives (axis, coordinate, point, cell); at one point if it is affine."""
     spokes = corners[1:] - corners[0]
@@ -29,6 +34,15 @@ def densities(shape: Shape, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray
 def measure(shape: Shape, corners: np.ndarray) -> np.ndarray:
     """The length, area or volume of each cell."""
     return densities(shape, corners)[1].sum(0)
+
+
+def signed_size(shape: Shape, corners: np.ndarray) -> np.ndarray:
+    """Up to a factor, each cell's signed volume; on a hypersurface, its cone's from the origin."""
+    at, weights = shape.quadrature(1)
+    spans = tangents(shape, corners, at)
+    if len(spans) < corners.shape[1]:
+        spans = np.concatenate([[corners.mean(0)[:, None]], spans])
+    return weights @ minors(spans, len(spans))[0, 0]
 
 
 @cache

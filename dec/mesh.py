@@ -13,11 +13,12 @@ from . import elements
 from .complex import CellComplex
 from .errors import InputError
 from .forms import Form
-from .frames import Frame, chunks, minors
-from .linear import diagonal, index_type
-from .numbering import Block, Faces, coboundary, number_keys, tuple_keys
+from .frames import Frame, chunks
+from .linear import diagonal
+from .numbering import Block, Faces, coboundary, number_keys, same_cells, tuple_keys
 from .orientation import consistent_signs
 from .shapes import Shape, shape_named
+from .validation import checked_blocks, checked_points
 
 Cells = slice | np.ndarray
 """Some of a block's cells."""
@@ -26,7 +27,7 @@ LocalRule = Callable[[Shape, np.ndarray, int], np.ndarray]
 """Values for each k-face of each cell, from the cells' shape and corners and from k."""
 
 
-class Patch(NamedTuple):
+class Batch(NamedTuple):
     """Some faces of one shape. `signs` turns the order of their corners into their orientation."""
 
     shape: Shape
@@ -45,8 +46,8 @@ class Mesh(CellComplex):
     """
 
     def __init__(self, points: ArrayLike, blocks: Mapping[str, ArrayLike]) -> None:
-        self.points = _checked_points(points)
-        self.blocks = _checked_blocks(blocks, len(self.points))
+        self.points = checked_points(points)
+        self.blocks = checked_blocks(blocks, len(self.points))
         self.dimension = shape_named(next(iter(self.blocks))).dimension
         self.parts, self.faces = self._number()
         self._coboundaries: dict[int, sparse.csr_array] = {}
@@ -78,8 +79,8 @@ class Mesh(CellComplex):
     def volumes(self, k: int) -> np.ndarray:
         if k not in self._volumes:
             volumes = np.ones(self.count(k))
-            for patch in self.patches(k) if k else ():
-                volumes[patch.numbers] = elements.measure(patch.shape, patch.corners)
+            for batch in self.batches(k) if k else ():
+                volumes[batch.numbers] = elements.measure(batch.shape, batch.corners)
             self._volumes[k] = volumes
         self._volumes[k].flags.writeable = False  # the stars are computed from it
         return self._volumes[k]
@@ -124,12 +125,8 @@ class Mesh(CellComplex):
         if points.shape != (part.count(0),) or not np.isin(points, range(self.count(0))).all():
             raise InputError(f"give the index here of each of the part's {part.count(0)} points")
         selection = diagonal(np.ones(self.count(0)))[points]
-        for lower in range(k):  # two cells are the same if all their sides are
-            shared = sparse.csr_array(part.d(lower) @ selection @ self.d(lower).T)
-            sides = np.repeat(np.diff(part.d(lower).indptr), np.diff(shared.indptr))
-            shared.data = np.sign(shared.data) * (np.abs(shared.data) == sides)
-            shared.eliminate_zeros()
-            selection = shared
+        for lower in range(k):
+            selection = same_cells(part.d(lower), selection, self.d(lower))
         if selection.nnz != part.count(k):
             raise InputError(f"some of the part's {k}-cells are not cells of this mesh")
         return selection
@@ -152,16 +149,13 @@ class Mesh(CellComplex):
 
     def _signed_measures(self) -> np.ndarray:
         """Up to a factor, each cell's signed volume, or that of its cone from the mesh's middle."""
-        measures, middle = np.empty(self.count(self.dimension)), self.points.mean(0)[:, None, None]
-        for patch in self.patches(self.dimension):
-            at, weights = patch.shape.quadrature(1)
-            spans = elements.tangents(patch.shape, patch.corners, at)
-            if len(spans) < len(middle):
-                spans = np.concatenate([[patch.corners.mean(0)[:, None] - middle], spans])
-            measures[patch.numbers] = patch.signs * (weights @ minors(spans, len(spans))[0, 0])
+        measures, middle = np.empty(self.count(self.dimension)), self.points.mean(0)[:, None]
+        for batch in self.batches(self.dimension):
+            sizes = elements.signed_size(batch.shape, batch.corners - middle)
+            measures[batch.numbers] = batch.signs * sizes
         return measures
 
-    def patches(self, k: int) -> Iterator[Patch]:
+    def batches(self, k: int) -> Iterator[Batch]:
         """Every k-face of a cell once, in batches of one shape."""
         faces = self.faces[Form(k).site(self.dimension)]
         owned = np.zeros(len(faces.numbers), bool)
@@ -172,7 +166,7 @@ class Mesh(CellComplex):
                 (owners,) = faces.of(block, owned)[n].nonzero()
                 for part in chunks(len(owners)):
                     cells = owners[part]
-                    yield Patch(
+                    yield Batch(
                         block.shape.face_shape(k, face),
                         numbers[n, cells],
                         signs[n, cells],
@@ -180,15 +174,18 @@ class Mesh(CellComplex):
                         self.corners(block, cells)[list(face)],
                     )
 
+    def patches(self, k: int) -> Iterator[Batch]:
+        return self.batches(k)
+
     def _turned(self, k: int, signs: np.ndarray) -> dict[str, np.ndarray]:
         """Blocks of the k-cells whose sign is not zero, in order, mirrored where it is negative."""
         if k == self.dimension:
             blocks = zip(self.blocks.values(), self.parts, strict=True)
             listed = [(part.shape, cells, signs[part.span]) for cells, part in blocks]
         else:
-            listed, patches = [], list(self.patches(k))
-            for shape in dict.fromkeys(patch.shape for patch in patches):
-                same = [(p.numbers, p.signs, p.vertices) for p in patches if p.shape is shape]
+            listed, batches = [], list(self.batches(k))
+            for shape in dict.fromkeys(batch.shape for batch in batches):
+                same = [(p.numbers, p.signs, p.vertices) for p in batches if p.shape is shape]
                 numbers, turns, vertices = (np.concatenate(x, -1) for x in zip(*same, strict=True))
                 order = np.argsort(numbers)
                 listed.append((shape, vertices.T[order], (turns * signs[numbers])[order]))
@@ -207,8 +204,7 @@ class Mesh(CellComplex):
 
     def corners(self, block: Block, cells: Cells) -> np.ndarray:
         """Coordinates (corner, coordinate, cell) that give the cells their size and shape."""
-        gathered = self.points.take(block.vertices[:, cells], axis=0)
-        return np.ascontiguousarray(gathered.transpose(0, 2, 1))
+        return elements.corners_of(self.points, block.vertices[:, cells])
 
     def _local(self, rule: LocalRule, block: Block, k: int, material: np.ndarray) -> np.ndarray:
         parts = [rule(block.shape, self.corners(block, c), k) for c in chunks(len(block), 2048)]
@@ -270,47 +266,3 @@ class Mesh(CellComplex):
     def _signatures(self, block: Block) -> list[np.ndarray]:
         """Tuples (entry, cell) that are equal only for cells on the same vertices."""
         return list(np.sort(block.vertices, axis=0))
-
-
-def table(rows: ArrayLike, name: str) -> np.ndarray:
-    """An array of real numbers."""
-    try:
-        array = np.asarray(rows)
-    except ValueError as error:
-        raise InputError(f"the rows of {name} must have one length") from error
-    if array.dtype.kind not in "iuf":
-        raise InputError(f"{name} must be real numbers, not {array.dtype}")
-    return array
-
-
-def _checked_points(points: ArrayLike) -> np.ndarray:
-    points = np.array(table(points, "points"), dtype=float, order="C")
-    if points.ndim == 1:
-        points = points[:, None]
-    if points.ndim != 2:
-        raise InputError(f"points need the shape (count, coordinates), not {points.shape}")
-    if not np.isfinite(points).all():
-        raise InputError(f"point {np.argwhere(~np.isfinite(points))[0, 0]} is not finite")
-    return points
-
-
-def _checked_blocks(blocks: Mapping[str, ArrayLike], point_count: int) -> dict[str, np.ndarray]:
-    checked = {}
-    for name, given in blocks.items():
-        cells, shape = table(given, "cells"), shape_named(name)
-        if cells.size == 0:
-            continue
-        if cells.ndim != 2 or cells.shape[1] != shape.corners or cells.dtype.kind not in "iu":
-            raise InputError(
-                f"{name} cells need integers of shape (count, {shape.corners}), "
-                f"not {cells.dtype} of shape {cells.shape}"
-            )
-        for extreme in (cells.min(), cells.max()):
-            if not 0 <= extreme < point_count:
-                raise InputError(f"a {name} uses point {extreme}; there are {point_count} points")
-        checked[shape.name] = cells.astype(index_type(point_count))
-    if not checked:
-        raise InputError("a mesh needs at least one cell")
-    if len({shape_named(name).dimension for name in checked}) > 1:
-        raise InputError(f"cells must have one dimension, but there are {' and '.join(checked)}")
-    return checked

@@ -9,10 +9,11 @@ from scipy import sparse
 from . import elements
 from .errors import InputError
 from .fluxes import warp_correction
-from .mesh import Mesh, table
+from .mesh import Mesh
 from .numbering import Block, Faces, number_keys, tuple_keys
 from .shapes import shape_named
 from .simplicial import SimplicialComplex
+from .validation import table
 
 
 def mesh_complex(points: ArrayLike, blocks: Mapping[str, ArrayLike]) -> Mesh:

@@ -159,3 +159,14 @@ def coboundary(sides: Faces, faces: Faces, side_count: int) -> sparse.csr_array:
     if not all(block.shape.affine for block in faces.blocks) or sides.signs is not None:
         matrix.sort_indices()
     return matrix
+
+
+def same_cells(
+    own: sparse.csr_array, sides: sparse.csr_array, other: sparse.csr_array
+) -> sparse.csr_array:
+    """Two coboundaries' signed matching of rows, from that of their `sides`: all must agree."""
+    shared = sparse.csr_array(own @ sides @ other.T)
+    counts = np.repeat(np.diff(own.indptr), np.diff(shared.indptr))
+    shared.data = np.sign(shared.data) * (np.abs(shared.data) == counts)
+    shared.eliminate_zeros()
+    return shared

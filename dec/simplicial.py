@@ -11,9 +11,10 @@ from .errors import InputError
 from .forms import Form
 from .frames import LONG_CHUNK, Frame, chunks, dot
 from .linear import diagonal, index_type
-from .mesh import Cells, Mesh, Patch, table
+from .mesh import Batch, Cells, Mesh
 from .numbering import Block, Faces, number_keys
 from .shapes import simplex
+from .validation import table
 
 
 class SimplicialComplex(Mesh):
@@ -57,14 +58,14 @@ class SimplicialComplex(Mesh):
             return np.arange(self.count(0))[:, None]
         return self._vertices(k, slice(None)).T.copy()
 
-    def patches(self, k: int) -> Iterator[Patch]:
+    def batches(self, k: int) -> Iterator[Batch]:
         if Form(k).site(self.dimension) in (0, self.dimension):
-            yield from super().patches(k)
+            yield from super().batches(k)
             return
         for part in chunks(self.count(k)):  # in their own order, which is kinder to the cache
             block = Block(simplex(k), self._vertices(k, part), part.start)
             numbers, corners = np.arange(part.start, part.stop), self.corners(block, slice(None))
-            yield Patch(block.shape, numbers, np.ones(len(block), np.int8), block.vertices, corners)
+            yield Batch(block.shape, numbers, np.ones(len(block), np.int8), block.vertices, corners)
 
     def _vertices(self, k: int, faces: Cells) -> np.ndarray:
         """Below the top, a face has the vertices of its first side and the last of its last."""
@@ -179,9 +180,9 @@ class SimplicialComplex(Mesh):
             return self._gathered(k, self._side_ratios, material)
         above, ratios = self._circumcentric_ratios(k + 1, material), np.zeros(self.count(k))
         sides = self.d(k).indices.reshape(-1, k + 2)
-        for patch in self.patches(k + 1):
-            part = slice(patch.numbers[0], patch.numbers[-1] + 1)
-            heights = _Simplices(Frame(patch.corners[1:] - patch.corners[0])).side_heights()
+        for batch in self.batches(k + 1):
+            part = slice(batch.numbers[0], batch.numbers[-1] + 1)
+            heights = _Simplices(Frame(batch.corners[1:] - batch.corners[0])).side_heights()
             cones = heights * (above[part] / (self.dimension - k))
             np.add.at(ratios, sides[part].T.ravel(), cones.ravel())
         return ratios

@@ -38,18 +38,18 @@ class MeshForms:
     def integrals(self, k: int, form: Sampler, order: int) -> np.ndarray:
         """The form's integral over each k-cell, for k > 0."""
         numbers, integrals = [], []
-        for patch in self.mesh.patches(k):
-            at, weights = patch.shape.quadrature(order)
-            values = patch.shape.functions(at)[0]
+        for batch in self.mesh.batches(k):
+            at, weights = batch.shape.quadrature(order)
+            values = batch.shape.functions(at)[0]
             if isinstance(form, np.ndarray):
-                samples = np.tensordot(values, form[patch.vertices], 1)
+                samples = np.tensordot(values, form[batch.vertices], 1)
             else:
-                positions = np.einsum("qc,cxm->qmx", values, patch.corners)
+                positions = np.einsum("qc,cxm->qmx", values, batch.corners)
                 samples = form(positions.reshape(-1, self.coordinates))
                 samples = samples.reshape(*positions.shape[:2], -1)
-            (spans,) = minors(elements.tangents(patch.shape, patch.corners, at), k)
-            numbers.append(patch.numbers)
-            integrals.append(patch.signs * (weights @ (samples.transpose(2, 0, 1) * spans).sum(0)))
+            (spans,) = minors(elements.tangents(batch.shape, batch.corners, at), k)
+            numbers.append(batch.numbers)
+            integrals.append(batch.signs * (weights @ (samples.transpose(2, 0, 1) * spans).sum(0)))
         return np.concatenate(integrals)[np.argsort(np.concatenate(numbers))]
 
     def means(self, k: int, values: np.ndarray) -> np.ndarray:

@@ -541,11 +541,11 @@ def test_plain_polygons_are_parsed_as_vtk_parses_them(tmp_path, binary):
         tmp_path / "a.vtp",
     )
     surface.point_data["u"], surface.cell_data["n"] = POINTS[:, 0], [7, 8, 9]
-    surface.save(path, binary)
+    surface.save(path, binary=binary)
     np.testing.assert_equal(vars(read_plain_xml(path)), vars(isolated(read_vtk_xml)(path)))
     surface.lines = [2, 0, 1]
     surface.cell_data["n"] = [6, 7, 8, 9]
-    surface.save(path, binary)
+    surface.save(path, binary=binary)
     assert read_mesh(path).cell_fields["n"].tolist() == [[8, 7, 9]]
 
 

@@ -1,9 +1,9 @@
 """Cells turned the same way: positive where they fill space, else like their neighbours."""
 
-from itertools import pairwise
-
 import numpy as np
 
+from ...dec.elements import corners_of, signed_size
+from ...dec.frames import chunks
 from ...dec.numbering import number_sets
 from ...dec.orientation import sheets
 from ...dec.shapes import SHAPES
@@ -30,19 +30,8 @@ def orient(piece: Piece) -> None:
 
 
 def _signed_sizes(points: np.ndarray, kind: str, nodes: np.ndarray) -> np.ndarray:
-    """Multiples of the signed measures: cones from each cell's first corner to its facets."""
-    axes = np.ascontiguousarray(points.T)
-    origins = axes[:, nodes[:, 0]]
-    sizes = np.zeros(len(nodes))
-    for facet in SHAPES[kind].facets:
-        if 0 in facet:
-            continue
-        a, *rest = (axes[:, nodes[:, corner]] - origins for corner in facet)
-        if len(rest) < 2:
-            sizes += a[0] * rest[0][1] - a[1] * rest[0][0] if rest else a[0]
-        for b, c in pairwise(rest):
-            sizes += (a * np.cross(b, c, axis=0)).sum(axis=0)
-    return sizes
+    batches = (corners_of(points, nodes[part].T) for part in chunks(len(nodes)))
+    return np.concatenate([signed_size(SHAPES[kind], corners) for corners in batches])
 
 
 def _against_neighbours(cells: Cells, notes: list[str]) -> np.ndarray:
