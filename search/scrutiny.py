@@ -16,6 +16,7 @@ from ..inet.schemes import scheme_shifts
 from ..inet.terms import Jet, Term, linear_term
 from ..inet.uniformity import varies_along
 from .astar import Hypothesis
+from .by_noise import CHI_SQUARE_PER_PENALTY
 from .by_share import rank_by_share
 from .moves import is_directed, orders
 from .ranking import Entry, Ranking
@@ -100,6 +101,8 @@ def _objection_to(problem: Problem, entry: Entry) -> str | None:
             f"the nonlinear terms of the closest law for {field} are lost in correlated noise; "
             "a gain that differs from point to point gives such terms"
         )
+    if radial := _mimics_a_radius(entry):
+        return f"the drift in the closest law for {field} may come from a radius: {radial} fits"
     if _fails_held_out(fit):
         return f"the closest law for {field} does not predict the data that it was not fitted to"
     if axis := varies_along(fit):
@@ -162,6 +165,28 @@ def _mimics_drag(entry: Entry) -> bool:
     both = fit_at(fit.design.reading, [*fit.columns, {drag: 1.0}])
     index = [cube in column for column in fit.columns].index(True)
     return bool(_scores(both)[index - 1] < _EVIDENT or _scores(both)[-1] > _EVIDENT)
+
+
+def _mimics_a_radius(entry: Entry) -> str | None:
+    """The Laplacian along the radius of a disc or a ball, if it does what a drift does."""
+    fit, field, x = entry.fit, entry.vocabulary.field, entry.vocabulary.space
+    data = fit.design.reading.observation.data
+    drift, curvature = ({linear_term(field, x * n)} for n in (1, 2))
+    kinds = list(map(set, fit.columns))
+    if len(x) != 1 or data.sites or drift not in kinds or curvature not in kinds:
+        return None
+    if not (fit.estimate.whitened and data.lines[1].points[0] > 0):
+        return None
+    others = [column for column in fit.columns if set(column) not in (drift, curvature)]
+    over = [product(Factor(Jet(field)), Factor(Jet(x, coordinate=True), power=-n)) for n in (1, 2)]
+    for bends in (1, 2):
+        # u_x/x is (u/x)_x + u/x², in which no noisy value is differenced.
+        radial = {min(curvature): 1.0, Term(over[0], x): bends, Term(over[1]): bends}
+        rival = fit_at(fit.design.reading, [*others, radial])
+        excess = (rival.estimate.noise_ratio - fit.estimate.noise_ratio) * fit.design.reading.size
+        if rival.estimate.whitened and excess < CHI_SQUARE_PER_PENALTY:
+            return f"{field}_{x}{x} + {'2*' * (bends - 1)}{field}_{x}/{x}"
+    return None
 
 
 def _rests_on_the_start(problem: Problem, entry: Entry) -> bool:

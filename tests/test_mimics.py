@@ -5,6 +5,7 @@ import pytest
 import xarray as xr
 from known import coefficients, motion, noisy, on_a_ring, plane_waves, steps
 from scipy import fft
+from scipy.special import j0
 from test_discover_on_meshes import solved, triangles
 
 import tonti
@@ -88,3 +89,20 @@ def test_a_line_through_a_sound_field_in_space_has_no_law(noise):
     axes = {"x": steps(100, 0.2), "y": np.zeros(1), "z": np.zeros(1), "t": steps(120, 0.12)}
     line = plane_waves(lambda k: 1.5j * np.linalg.norm(k), (0.8, 2), **axes).squeeze(drop=True)
     assert tonti.discover(noisy(line, noise)).verdict != "law"
+
+
+@pytest.mark.parametrize(("dimension", "inner"), [(2, 2), (3, 1)])
+def test_diffusion_along_a_radius_is_not_called_a_drift(dimension, inner):
+    r, t, k = inner + steps(128, 0.06), steps(120, 0.017), np.array([0.6, 1.1, 1.9, 2.7, 3.4])
+    modes = j0(np.outer(r, k)) if dimension == 2 else np.sinc(np.outer(r, k) / np.pi)
+    values = modes * [1, -0.7, 0.9, 0.5, 0.6] @ np.exp(-0.2 * np.outer(k**2, t))
+    field = xr.DataArray(values, {"x": r, "t": t}, name="u")
+    assert all(tonti.discover(noisy(field, 0.1, seed)).verdict != "law" for seed in range(4))
+
+
+def test_a_true_drift_away_from_the_origin_is_a_law():
+    line = {"x": 2 + steps(128, 0.15), "t": steps(100, 0.02)}
+    field = plane_waves(lambda k: 0.3j * k[0] - 0.2 * k[0] ** 2, (0.5, 3), **line)
+    result = tonti.discover(noisy(field, 0.1))
+    assert result.verdict == "law"
+    assert coefficients(result) == pytest.approx({"u_t": 1, "u_x": -0.3, "u_xx": -0.2}, rel=0.03)
