@@ -14,6 +14,7 @@ from .holdout import block_scatter, folds_or_all, independent_scatter
 from .integral import IntegralReading
 from .regression import (
     Estimate,
+    blind_spots,
     inverse,
     least_squares,
     misfit_form,
@@ -63,7 +64,12 @@ class Fit:
     @property
     def covariance(self) -> np.ndarray:
         basis = self.design.basis[:, 1:]
-        return basis @ self.estimate.covariance @ basis.T
+        return basis @ (self.estimate.covariance + self._unresolved) @ basis.T
+
+    @cached_property
+    def _unresolved(self) -> np.ndarray:
+        scatter = self.squared_residual / self.design.reading.independent
+        return scatter * blind_spots(self.design.gram[1:, 1:])
 
     @property
     def errors(self) -> np.ndarray:

@@ -6,6 +6,8 @@ import numpy as np
 
 from .design import Design
 
+_NEARLY_DEPENDENT = 1e-11
+
 
 class Estimate(NamedTuple):
     """Coefficients (the first is 1) and the covariance of the others.
@@ -53,6 +55,15 @@ def inverse(matrix: np.ndarray, at_least: np.ndarray | None = None) -> np.ndarra
     root = _inverse_root(at_least)
     values, vectors = np.linalg.eigh(root.T @ matrix @ root)
     return (root @ vectors) / values.clip(1) @ (root @ vectors).T
+
+
+def blind_spots(gram: np.ndarray) -> np.ndarray:
+    """The inverse in the directions that `inverse` may drop: where columns are nearly dependent."""
+    sizes = _sizes(gram)
+    values, vectors = np.linalg.eigh(gram / np.outer(sizes, sizes) + np.diag(np.diag(gram) == 0))
+    weak = values < _NEARLY_DEPENDENT
+    root = vectors[:, weak] / np.sqrt(values[weak].clip(1e-16)) / sizes[:, None]
+    return root @ root.T
 
 
 def solve(form: np.ndarray) -> np.ndarray:

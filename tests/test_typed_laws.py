@@ -115,3 +115,9 @@ def test_the_differential_form_is_least_squares_on_finite_differences():
     step = float(field.t[1])
     found = coefficients(tonti.fit(field, "u_tt = -a*u", form="differential"))["u"]
     assert found == pytest.approx((2 * np.sin(step) / step) ** 2, rel=1e-7)
+
+
+def test_unknowns_that_the_data_cannot_separate_get_wide_error_bars():
+    swing = noisy(motion(lambda q, v: -4 * q, 0.1, 30), 0.05)
+    cosine = tonti.fit(swing, "u_t**2 = a + b*u**2 + c*cos(u)").laws[0]["c"]
+    assert abs(cosine.value) < 3 * cosine.stderr
