@@ -11,7 +11,7 @@ from ..view.net_diagram import law_svg, net_svg
 from ..view.search_diagram import search_svg
 from ..view.svg import Svg
 from .nets import net
-from .output import write_file
+from .output import text_writer, write_file
 
 
 def diagram(thing: Any, space: str = "xyz", *, save: str | PathLike[str] | None = None) -> Svg:
@@ -31,5 +31,5 @@ def diagram(thing: Any, space: str = "xyz", *, save: str | PathLike[str] | None 
     else:
         svg = law_svg(thing) if isinstance(thing, Law) else net_svg(net(thing, space))
     if save is not None:
-        write_file(save, lambda path: path.write_text(svg, "utf-8"))
+        write_file(save, text_writer(svg))
     return svg

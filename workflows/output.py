@@ -54,9 +54,12 @@ def write_file(path: Location, write: Writer, inputs: Iterable[Location] = ()) -
     return write_files(Path(path).parent, {Path(path).name: write}, inputs)
 
 
+def text_writer(text: str) -> Writer:
+    return lambda path: path.write_text(text, "utf-8", "replace")
+
+
 def json_writer(content: Any) -> Writer:
-    text = json.dumps(content, indent=2, allow_nan=False) + "\n"
-    return lambda path: path.write_text(text, "utf-8")
+    return text_writer(json.dumps(content, indent=2, allow_nan=False) + "\n")
 
 
 def netcdf_writer(content: Any) -> Writer:

@@ -20,7 +20,7 @@ from ..view.subjects import Subject
 from ..view.svg import Svg
 from ..view.turnable import View, trajectory, views_of
 from .origin import data_digest
-from .output import Writer, netcdf_writer, write_file
+from .output import Writer, netcdf_writer, text_writer, write_file
 from .saved import SavedResult
 from .subjects import HISTORY_FILE, RESIDUAL, drawable_maps, has_history, history_array, of_result
 
@@ -45,7 +45,7 @@ def report(result: "Result", save: str | PathLike[str] | None = None) -> Page:
         raise InputError(f"a loaded result has no data; its report is in {result.folder}")
     page = _Gallery(result).report()
     if save is not None:
-        write_file(save, _text_writer(page), result.data.files)
+        write_file(save, text_writer(page), result.data.files)
     return page
 
 
@@ -62,10 +62,10 @@ def picture_files(result: "Result") -> dict[str, Writer]:
     }
     if history := gallery.history:
         writers[HISTORY_FILE] = netcdf_writer(history_array(history))
-    writers |= {f"{name}.svg": _text_writer(svg) for name, svg in gallery.diagrams.items()}
+    writers |= {f"{name}.svg": text_writer(svg) for name, svg in gallery.diagrams.items()}
     if result.sweep:
         writers["sweep.png"] = lambda path: path.write_bytes(gallery.sweep)
-    writers["report.html"] = lambda path: _text_writer(gallery.report())(path)
+    writers["report.html"] = lambda path: text_writer(gallery.report())(path)
     return writers | {"scene.png": scene}
 
 
@@ -74,10 +74,6 @@ def result_html(result: "Result") -> str:
     gallery = _Gallery(result)
     names = [name for name in gallery.maps if not name.endswith("_stderr")]
     return summary_html(result, [gallery.illustration(name) for name in names])
-
-
-def _text_writer(text: str) -> Writer:
-    return lambda path: path.write_text(text, "utf-8", "replace")
 
 
 def _file_name(name: str, number: int) -> str:
