@@ -109,7 +109,8 @@ def _chains(sites: Sites, window: int, count: int) -> sparse.csr_array:
         raise InputError(
             "every point of the mesh lies on its boundary, so no balance can be closed"
         )
-    weights, members = weights[kept], members[kept]
+    order = np.argsort(members[kept])
+    weights, members = (np.take_along_axis(x[kept], order, 1) for x in (weights, members))
     # A neighbourhood that the taper dims counts for less.
     totals = (weights * sites.volumes[members]).sum(axis=1) / weights.max(axis=1)
     chains = banded(weights / totals[:, None], members, len(points))
@@ -153,7 +154,8 @@ class PatchRows:
     def __init__(self, sites: Sites, chains: sparse.csr_array, degree: int, mass: Mass) -> None:
         self.sites, self.chains, self.degree, self.size = sites, chains, degree, len(sites)
         self._mass = sites.mass(mass)
-        self._matrices = {"": sparse.csr_array(chains @ self._mass)}
+        lumped = _with_entries(chains, chains.data * sites.volumes[chains.indices])
+        self._matrices = {"": lumped if mass == "lumped" else chains @ self._mass}
         self._energies: dict[frozenset[int], np.ndarray] = {}
 
     def __len__(self) -> int:
@@ -185,8 +187,7 @@ class PatchRows:
             a, b = self.matrix(first), self.matrix(second)
             # Rows that were built together have the same entries.
             self._energies[pair] = (
-                np.ones(len(self))
-                @ sparse.csr_array((a.data * b.data, a.indices, a.indptr), a.shape)
+                np.ones(len(self)) @ _with_entries(a, a.data * b.data)
                 if np.may_share_memory(a.indices, b.indices)
                 else a.multiply(b).sum(axis=0)
             )
@@ -204,8 +205,7 @@ class PatchRows:
             rings = self.sites.stiffness[near].indices, self._mass[near].indices
             near = distinct(np.concatenate([near, *rings]), self.size)
         plain = self._plain(chains[:, near].T.toarray("C"), near, words)
-        support = sparse.csr_array(reduce(np.logical_or, plain).T)
-        places, real = _padded(support)
+        places, real = _padded(reduce(np.logical_or, plain).T.copy())
         flat = places * len(places) + np.arange(len(places))[:, None]
         means, *given = (rows.take(flat) * real for rows in plain)
         entries = np.stack(given, 1)
@@ -217,7 +217,7 @@ class PatchRows:
             for rows in chunks(len(places), step):
                 fit = CloudUnderfit(points[rows], real[rows], self.degree)
                 entries[rows] = fit.correct(entries[rows], means[rows], operators)
-        return real.sum(axis=1), near[support.indices], entries.swapaxes(0, 1)[:, real]
+        return real.sum(axis=1), near[places[real]], entries.swapaxes(0, 1)[:, real]
 
     def _plain(self, chains: np.ndarray, near: np.ndarray, words: list[str]) -> list[np.ndarray]:
         """The means, then each word's rows; all are (point, chain) on the points `near`.
@@ -237,9 +237,14 @@ def operator_of(word: str, sites: Sites) -> Operator:
     return [every if c == LAPLACIAN else [[sites.name.index(c)]] for c in word]
 
 
-def _padded(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's columns, its last repeated to a common length, and which of them are real."""
-    lengths = np.diff(matrix.indptr)[:, None]
+def _with_entries(matrix: sparse.csr_array, entries: np.ndarray) -> sparse.csr_array:
+    return sparse.csr_array((entries, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def _padded(support: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each row of a mask is true, the last repeated to a common length; which are real."""
+    flat, starts = np.flatnonzero(support), support.shape[1] * np.arange(len(support) + 1)[:, None]
+    pointers = np.searchsorted(flat, starts)
+    lengths = np.diff(pointers, axis=0)
     places = np.arange(lengths.max())
-    entries = matrix.indptr[:-1, None] + np.minimum(places, lengths - 1)
-    return matrix.indices[entries], places < lengths
+    return flat[pointers[:-1] + np.minimum(places, lengths - 1)] - starts[:-1], places < lengths
