@@ -125,12 +125,12 @@ def _pieces(complex: CellComplex, form: Form, points: np.ndarray) -> Pieces:
         return Cells(points, {"line": complex.edges}, True), np.arange(complex.count(1))  # pyright: ignore[reportAttributeAccessIssue]
     if k == complex.dimension:
         return Cells(points, complex.blocks, True), np.arange(complex.count(k))
-    patches = sorted(complex.patches(k), key=lambda patch: patch.shape.name)
+    batches = sorted(complex.batches(k), key=lambda batch: batch.shape.name)
     blocks = {
-        name: np.concatenate([patch.vertices.T for patch in patches if patch.shape.name == name])
-        for name in dict.fromkeys(patch.shape.name for patch in patches)
+        name: np.concatenate([batch.vertices.T for batch in batches if batch.shape.name == name])
+        for name in dict.fromkeys(batch.shape.name for batch in batches)
     }
-    return Cells(points, blocks, True), np.concatenate([patch.numbers for patch in patches])
+    return Cells(points, blocks, True), np.concatenate([batch.numbers for batch in batches])
 
 
 def _flags(complex: CellComplex, degrees: range, points: np.ndarray) -> Pieces:
