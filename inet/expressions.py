@@ -35,7 +35,7 @@ def tree(text: str) -> ast.expr:
     try:
         return ast.parse(text.strip().replace("^", "**"), mode="eval").body
     except (SyntaxError, RecursionError, MemoryError, ValueError) as error:
-        raise InputError(f"cannot read {text.strip()!r} in the law") from error
+        raise InputError(f"cannot read {text.strip()[:200]!r} in the law") from error
 
 
 def refuse(node: ast.expr, reason: str) -> NoReturn:

@@ -146,6 +146,11 @@ def test_a_saved_net_loads_unchanged(name, tmp_path):
     assert tonti.net(tmp_path / "net.json") == net
 
 
+def test_a_missing_file_of_a_law_is_named(tmp_path):
+    with pytest.raises(tonti.InputError, match="cannot read the law in"):
+        tonti.net(tmp_path / "absent.json")
+
+
 def test_a_discovered_net_fits_again_from_its_saved_result(tmp_path):
     (tmp_path / "result.json").write_text(json.dumps(tonti.discover(burgers()).to_dict()))
     equation = tonti.fit(noisy(burgers(), 0.02), tmp_path / "result.json").laws[0].equations[0]

@@ -228,8 +228,21 @@ def test_a_declared_start_and_unit_apply_to_other_data():
 
 def test_an_angle_that_the_fit_found_to_be_in_degrees():
     swing = motion(lambda q, v: -9.81 * np.sin(q) - 0.1 * v, 2, 12, 900)
-    predicted = simulate(np.degrees(swing)).prediction["u"]
+    predicted = simulate(np.degrees(swing).rename("theta")).prediction["theta"]
     assert float(abs(predicted - swing).max()) < 1e-4
+
+
+def test_a_mapped_medium_is_not_run_as_a_uniform_one():
+    x, t = np.linspace(0, 20, 300), steps(200, 0.05)
+    # In the travel time s = 20 log(1 + x / 20), these are exact waves of speed 1 + x / 20.
+    s, draw = 20 * np.log1p(x / 20), np.random.default_rng(0)
+    values = sum(
+        np.exp(s / 40) * np.cos(k * s + phase + sign * np.hypot(k, 1 / 40) * t[:, None])
+        for k, phase, sign in zip(*draw.uniform(2, 5, (2, 8)), [1, -1] * 4, strict=True)
+    )
+    result = tonti.fit(xr.DataArray(values, {"t": t, "x": x}, name="u"), "wave", map=True)
+    with pytest.raises(tonti.InputError, match="vary over the map"):
+        result.laws[0].simulate()
 
 
 def test_simulations_that_cannot_be_run():

@@ -98,5 +98,7 @@ def _net_or_text(path: Path) -> Net | str:
         if path.suffix.lower() == ".json":
             return from_dict(json.loads(path.read_bytes()))
         return path.read_text("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read the law in {path}: {error.strerror}") from error
     except (UnicodeError, json.JSONDecodeError, RecursionError) as error:
         raise InputError(f"{path} is neither a saved net nor UTF-8 text: {error}") from error
