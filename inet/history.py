@@ -8,8 +8,8 @@ from scipy.ndimage import gaussian_filter1d
 from ..dec.patches import PatchRows
 from .fit import Fit
 from .integral import IntegralReading
+from .residual import on_sites, relative, squares_of
 from .scale import strides_for
-from .sides import sides_of
 
 _MOST_VALUES, _MOST_ON_AN_AXIS = 1_500_000, 160
 _POOLING = 1.5
@@ -34,12 +34,8 @@ def residual_history(fit: Fit) -> History:
         max(1, min(n, size // most)) for n, size in zip(strides, data.shape[:lines], strict=False)
     ]
     reading = IntegralReading(observation, scale, strides)
-    terms, sides = sides_of(fit)
-
     parts = []
-    for _, rows in reading.blocks(terms):
-        lead, rest = (sides @ rows).view(2, -1, *reading.shape[1:]).numpy()
-        powers = np.array([(lead + rest) ** 2, (lead**2 + rest**2) / 2])
+    for powers in squares_of(fit, reading):
         for axis in range(2, lines + 1):
             powers = _binned(powers, axis, most)
         parts.append(powers)
@@ -47,11 +43,9 @@ def residual_history(fit: Fit) -> History:
         np.concatenate(parts, 1), _POOLING * max(scale[0].spread, 1) / strides[0], 1
     )
     residual, size = _binned(powers, 1, most)
-    values = np.sqrt(2 * residual / np.where(size > 0, size + size.mean(), np.nan))
+    values = relative(residual, np.where(size > 0, size, np.nan))
     if isinstance(patches := reading.factors[-1], PatchRows):
-        weights = patches.chains.power(2)
-        totals = weights.sum(axis=0)
-        values = values @ weights / np.where(totals > 0, totals, np.nan)
+        values = on_sites(values, patches)
     return History(values, [_binned(centres, 0, most) for centres in reading.centres()])
 
 

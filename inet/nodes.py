@@ -15,10 +15,11 @@ from torch import Tensor
 
 from ..dec import Axis, Neighbourhood, Stencils
 from ..dec.linear import diagonal
+from ..dec.overlaps import row_products
 from ..dec.patches import Patch
 from ..dec.sites import Sites
 from .banded import Banded, contract
-from .residual import resampled
+from .residual import on_grid
 from .scale import Scale
 from .snapshots import Space
 from .sparse import Sparse
@@ -75,9 +76,9 @@ class Nodes(ABC):
         """One map, interpolated to the measurement's points; NaN beyond the nodes."""
 
     @cached_property
+    @abstractmethod
     def links(self) -> sparse.csr_array:
         """Which nodes are neighbours."""
-        raise NotImplementedError
 
     @property
     def rim(self) -> np.ndarray:
@@ -168,10 +169,7 @@ class _OnGrid(Nodes):
         return image.numpy().reshape(values.shape)
 
     def on_points(self, values: np.ndarray) -> np.ndarray:
-        values = values.reshape(self._shape)
-        for centres, axis in zip(self._centres, self.space, strict=True):
-            values = np.moveaxis(resampled(values, centres, len(axis)), 0, -1)
-        return values
+        return on_grid(values.reshape(self._shape), self._centres, list(map(len, self.space)))
 
     @property
     def rim(self) -> np.ndarray:
@@ -231,7 +229,7 @@ class _OnMesh(Nodes):
         )
         tails, heads = np.repeat(np.arange(len(self)), count), nearest.ravel()
         wider = sparse.csr_array(self._means @ self._sites.adjacency)
-        meet = wider[tails].multiply(self._means[heads]).sum(axis=1) > 0
+        meet = row_products(wider, self._means)[tails, heads] > 0
         meet &= (self.positions[tails] != self.positions[heads]).any(axis=1)
         links = sparse.csr_array(
             (np.ones(meet.sum()), (tails[meet], heads[meet])), (len(self),) * 2

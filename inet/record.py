@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -82,6 +82,12 @@ class InTime:
     @cached_property
     def _variances(self) -> np.ndarray:
         return noise_variances(self.data, *self._measured)
+
+    def changed(self, **changes: Any) -> "InTime":
+        """The record with other rows in time. Its noise is not measured again."""
+        other = replace(self, **changes)
+        other.__dict__.update(_measured=self._measured, _variances=self._variances)
+        return other
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,75 +1,93 @@
 """Where a fitted law fails: the local size of its residual on the measurement's own points."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
-import torch
 from scipy.ndimage import gaussian_filter
 
 from ..dec.patches import Patch, PatchRows
 from .fit import Fit
 from .integral import IntegralReading
-from .scale import strides_for
+from .scale import Scale, strides_for
 from .sides import sides_of
 
 _TIME_POOLING = 2.0
 """Where time is kept, squares are pooled over this many spreads, to bridge their zeros."""
+_ENOUGH_INSTANTS = 40
 
 
 def residual_map(fit: Fit) -> np.ndarray:
     """Root-mean-square residual over that of the law's two sides; NaN near the edges.
 
-    On a mesh, or with two or more axes of space, the map is over space, else over all axes. The
-    sides' local power is averaged with their global power, so that silent regions do not stand out.
+    On a mesh, or with two or more axes of space, the map is over space, else over all axes.
     """
-    observation, scale = fit.design.reading.observation, fit.design.reading.scale
-    sites = observation.data.sites
-    over_time = len(scale) <= 2 and sites is None
-    usual = strides_for(scale)
+    return relative(*residual_powers(fit, fit.design.reading.scale))
+
+
+def relative(residual: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """The sides' local power is averaged with their global power, lest silence stand out."""
+    known = np.isfinite(size)
+    return np.sqrt(2 * residual / (size + size.sum(where=known) / max(known.sum(), 1) + 1e-300))
+
+
+def residual_powers(fit: Fit, scale: Scale) -> np.ndarray:
+    """The mean squares of the residual and of the law's two sides, at each point of the map."""
+    observation, usual = fit.design.reading.observation, strides_for(scale)
+    data = observation.data
+    over_time = len(scale) <= 2 and data.sites is None
     strides = [
-        n / 1.5 if isinstance(s, Patch) else max(1, int(s.spread / 3))
+        n / 1.5 if isinstance(s, Patch) else max(1, round(s.spread / 2))
         for s, n in zip(scale, usual, strict=True)
     ]
-    reading = IntegralReading(
-        observation, scale, strides if over_time else [usual[0], *strides[1:]]
-    )
-    terms, sides = sides_of(fit)
-
-    parts = []
-    for _, rows in reading.blocks(terms):
-        lead, rest = (sides @ rows).view(2, -1, *reading.shape[1:])
-        powers = torch.stack([(lead + rest).square_(), lead.square().add_(rest.square()) / 2])
-        parts.append(powers if over_time else powers.sum(1, keepdim=True))
-    powers = torch.cat(parts, 1).numpy()
-    kept = slice(0 if over_time else 1, None)
+    if not over_time:
+        strides[0] = usual[0] * (1 + (data.shape[0] > 2 * _ENOUGH_INSTANTS * usual[0]))
+    reading = IntegralReading(observation, scale, strides)
+    kept = np.broadcast_to(True, reading.shape) if reading.kept is None else reading.kept.numpy()
     if over_time:
-        powers = gaussian_filter(
-            powers,
-            [0, *(_TIME_POOLING * s.spread / n for s, n in zip(scale, strides, strict=True))],
-        )
-    residual, size = powers if over_time else powers.sum(axis=1)
-    relative = np.sqrt(2 * residual / (size + size.mean() + 1e-300))
-    if reading.kept is not None:  # rows over a hole are zero, which is no perfect fit
-        measured = reading.kept.numpy()
-        relative[~(measured if over_time else measured.any(axis=0))] = np.nan
-
+        spreads = (_TIME_POOLING * s.spread / n for s, n in zip(scale, strides, strict=True))
+        powers = gaussian_filter(np.concatenate(list(squares_of(fit, reading)), 1), [0, *spreads])
+    else:
+        powers = np.array([part.sum(axis=1) for part in squares_of(fit, reading)]).sum(axis=0)
+    # Rows over a hole are zero, which is no perfect fit.
+    counts = kept if over_time else kept.sum(axis=0)
+    powers /= np.where(counts, counts, np.nan)
     if isinstance(patches := reading.factors[-1], PatchRows):
-        weights = patches.chains.power(2)
-        totals = weights.sum(axis=0)
-        return relative @ weights / np.where(totals > 0, totals, np.nan)
-    for centres, axis in list(zip(reading.centres(), observation.data.axes, strict=True))[kept]:
-        relative = np.moveaxis(resampled(relative, centres, len(axis)), 0, -1)
-    return relative
+        return on_sites(powers, patches)
+    centres, shape = list(reading.centres())[not over_time :], data.shape[not over_time :]
+    return np.array([on_grid(powers[kind], centres, shape) for kind in (0, 1)])
+
+
+def squares_of(fit: Fit, reading: IntegralReading) -> Iterator[np.ndarray]:
+    """For one range of rows in time after another: the residual's square, and the sides' mean."""
+    terms, sides = sides_of(fit)
+    for _, rows in reading.blocks(terms):
+        lead, rest = both = (sides @ rows).view(2, -1, *reading.shape[1:])
+        residual = lead + rest
+        rest.square_().addcmul_(lead, lead).div_(2)
+        lead.copy_(residual.square_())
+        yield both.numpy()
+
+
+def on_sites(values: np.ndarray, patches: PatchRows) -> np.ndarray:
+    """From patches, on the last axis, to a mesh's points."""
+    weights = patches.chains.power(2)
+    totals = weights.sum(axis=0)
+    return values @ weights / np.where(totals > 0, totals, np.nan)
+
+
+def on_grid(values: np.ndarray, centres: Sequence[np.ndarray], shape: Sequence[int]) -> np.ndarray:
+    """From neighbourhoods, whose centres on each axis are in samples, to a grid's points."""
+    for own, size in zip(centres, shape, strict=True):
+        values = np.moveaxis(resampled(values, own, size), 0, -1)
+    return values
 
 
 def resampled(values: np.ndarray, centres: np.ndarray, size: int) -> np.ndarray:
+    """Interpolated along the first axis; NaN beyond the centres, and in gaps between them."""
     place = np.interp(np.arange(size), centres, np.arange(len(centres)))
-    below = place.astype(int)
-    above, share = (
-        (below + 1).clip(max=len(centres) - 1),
-        (place - below).reshape(-1, *[1] * (values.ndim - 1)),
-    )
+    below, above = np.floor(place).astype(int), np.ceil(place).astype(int)
+    share = (place - below).reshape(-1, *[1] * (values.ndim - 1))
     result = values[below] * (1 - share) + values[above] * share
-    result[
-        abs(centres[place.round().astype(int)] - np.arange(size))
-        > np.median(np.diff(centres, prepend=centres[0] - 1)) / 2 + 0.5
-    ] = np.nan
+    step = np.median(np.diff(centres, prepend=centres[0] - 1))
+    result[abs(centres[place.round().astype(int)] - np.arange(size)) > step / 2 + 0.5] = np.nan
     return result

@@ -22,7 +22,6 @@ from .terms import Column, linear_term
 
 Space = tuple[Axis | Sites, ...]
 
-_BLOCK_SAMPLES = 1_000_000
 _SAMPLE_POINTS, _FEW_POINTS = 3000, 1500
 _SEGMENT_ROWS = 256
 _MOST_MODES, _LEAST_MODES = 128, 24
@@ -83,15 +82,13 @@ class Snapshots:
         lead, layer = parts[keys[int(np.flatnonzero(mixing[:, 0])[0])].part]
         modes = _principal(sources[lead][0], time, layer, data.axes[1:], valid, variances)
         modes = modes[: modes_within(entries, valid.size)]
-        values = torch.empty(len(parts), len(modes), valid.size, dtype=torch.float64)
+        values = torch.empty(len(parts), len(modes), *valid.shape, dtype=torch.float64)
         for function, source in sources.items():
             own = [index for index, part in enumerate(parts) if part[0] == function]
-            tests = [modes @ time.matrix(parts[index][1]) for index in own]
-            _project(tests, *source, [values[index] for index in own])
-        values, gain = (
-            values.view(*values.shape[:2], *valid.shape),
-            max(f.noise_gain for f in data.fields),
-        )
+            tests = np.concatenate([modes @ time.matrix(parts[index][1]) for index in own])
+            for index, image in zip(own, _projected(tests, *source).chunk(len(own)), strict=True):
+                values[index] = image
+        gain = max(field.noise_gain for field in data.fields)
         common = any(profile.noise.common for profile in observation.profiles.values())
         return Snapshots(data.axes[1:], values, keys, mixing, valid, variances, gain, common)
 
@@ -114,7 +111,7 @@ class Snapshots:
     @cached_property
     def power(self) -> np.ndarray:
         """The mean square, by part and mode."""
-        return self.values.flatten(2)[..., :: _thinning(self.valid.size)].square().mean(2).numpy()
+        return self.values.flatten(2)[..., thinned(self.valid.size)].square().mean(2).numpy()
 
     def of_modes(self, chosen: np.ndarray) -> "Snapshots":
         """The snapshots of the modes in a mask."""
@@ -145,17 +142,15 @@ def _source(observation: Observation, function: Monomial) -> tuple[np.ndarray, f
     return observation.link(function).numpy(), 0.0
 
 
-def _project(
-    tests: Sequence[np.ndarray], values: np.ndarray, centre: float, into: Sequence[Tensor]
-) -> None:
-    """Apply sets of test functions in time, a few lines of space at a time."""
-    matrix, line = torch.from_numpy(np.concatenate(tests)), prod(values.shape[2:])
-    step = max(1, _BLOCK_SAMPLES // (len(values) * line))
-    for start in range(0, values.shape[1], step):
-        block = np.subtract(values[:, start : start + step], centre, dtype=float, order="C")
-        images = (matrix @ torch.from_numpy(block).flatten(1)).chunk(len(tests))
-        for target, image in zip(into, images, strict=True):
-            target[:, start * line : (start + step) * line] = image
+def _projected(tests: np.ndarray, values: np.ndarray, centre: float) -> Tensor:
+    """Test functions in time, applied in the samples' own precision, which needs no copy."""
+    sizes = abs(tests).max(axis=1, keepdims=True) + 1e-300
+    samples = torch.from_numpy(np.require(values, requirements=["C", "W"])).flatten(1)
+    images = (torch.from_numpy(tests / sizes).to(samples.dtype) @ samples).double()
+    images.mul_(torch.from_numpy(sizes)).sub_(
+        torch.from_numpy(centre * tests.sum(1, keepdims=True))
+    )
+    return images.view(-1, *values.shape[1:])
 
 
 def _principal(
@@ -168,7 +163,7 @@ def _principal(
 ) -> np.ndarray:
     """Combinations of rows, (modes, rows), weighted by how far they stand above the noise."""
     points = np.flatnonzero(valid)
-    points = points[:: _thinning(len(points))]
+    points = points[thinned(len(points))]
     rows = Banded(time)
     smooth, rough = (
         rows.apply(torch.from_numpy(np.ascontiguousarray(lines, float)), layer, 0).numpy()
@@ -200,10 +195,10 @@ def _principal(
     return modes
 
 
-def _thinning(size: int) -> int:
-    """A step through the points that falls on no regular line of a grid."""
-    step = max(1, size // _SAMPLE_POINTS)
-    return next(n for n in range(step, step + size + 1) if gcd(n, size) == 1)
+def thinned(size: int, count: int = _SAMPLE_POINTS) -> slice:
+    """About `count` of so many points, at a step that falls on no regular line of a grid."""
+    step = max(1, size // count)
+    return slice(None, None, next(n for n in range(step, step + size + 1) if gcd(n, size) == 1))
 
 
 def noise_variances(data: Measurement, instants: np.ndarray, valid: np.ndarray) -> np.ndarray:
@@ -218,12 +213,13 @@ def noise_variances(data: Measurement, instants: np.ndarray, valid: np.ndarray) 
         return equal
     count = np.clip(_LEVEL_SAMPLES // valid.size, 2 * _LEAST_LEVEL_ROWS, _LEVEL_ROWS)
     rows = high_differences(time, _DIFFERENCE_ORDER, max(len(time) // count, 1))
-    matrix = rows.matrix(0).toarray()[instants[rows.columns].all(axis=1)]
-    if len(matrix) < _LEAST_LEVEL_ROWS:
+    kept = instants[rows.columns].all(axis=1)
+    if kept.sum() < _LEAST_LEVEL_ROWS:
         return equal
-    left = torch.empty(len(matrix), valid.size, dtype=torch.float64)
-    _project([matrix], field.values, 0.0, [left])
-    left = left.numpy().reshape(-1, *valid.shape)
+    parts = zip(rows.starts[kept], rows.entries(0)[kept], strict=True)
+    left = torch.cat(
+        [_projected(w[None], field.values[n : n + rows.width], 0) for n, w in parts]
+    ).numpy()
     variances = np.einsum("t...,t...->...", left, left) / len(left)
     if not (mean := variances[valid].mean()) > 0:
         return equal

@@ -10,11 +10,14 @@ import numpy as np
 
 from ..dec import Axis, Measurement
 from ..dec.chunks import batches, chunks_of, hull, read_together, relative
-from ..dec.stored import BLOCK_SAMPLES, BLOCKS_AT_ONCE, Box, within
+from ..dec.stored import BLOCK_SAMPLES, BLOCKS_AT_ONCE, Box, EndToEnd, within
 from .axes import subset
 
-_LONGER_IN_TIME = 2
+_LONGER_IN_TIME = 4
+"""Maps cost the same for a long record as for a short one, and show fainter flaws."""
+_WITH_MARGINS, _SHORTEST = 1.3, 64
 _MOST_PROBED, _PROBES = 48, 3
+_STRETCHES = 4
 
 
 def is_large(data: Measurement, size: int = BLOCK_SAMPLES) -> bool:
@@ -26,12 +29,18 @@ def is_large(data: Measurement, size: int = BLOCK_SAMPLES) -> bool:
 def boxes(data: Measurement, size: int, margins: Sequence[int] = ()) -> list[Box]:
     """Boxes of about `size` samples that tile the data, each widened by `margins` on the axes."""
     shape, counts = np.array(data.shape), np.ones(len(data.shape), int)
-    weights = [_LONGER_IN_TIME, *[1] * (len(shape) - 1)]
-    while np.prod(shape / counts) * len(data.fields) > size:
+    weights, rims = [_LONGER_IN_TIME, *[1] * (len(shape) - 1)], 2 * np.array(margins or 0 * counts)
+    size, most = size // len(data.fields), _WITH_MARGINS * size / len(data.fields)
+    while np.prod(shape / counts) > size:
         counts[np.argmax(shape / counts / weights)] += 1
+    # An axis is not cut into parts that are mostly margin.
+    while np.prod(np.minimum(shape / counts + rims, shape)) > most:
+        if not (room := shape / counts > np.maximum(2 * rims, _SHORTEST)).any():
+            break
+        counts[np.argmax(room * shape / counts / weights)] += 1
     spans = (
         [slice(max(a - margin, 0), min(b + margin, len(axis))) for a, b in _spans(axis, count)]
-        for axis, count, margin in zip(data.lines, counts, margins or 0 * counts, strict=True)
+        for axis, count, margin in zip(data.lines, counts, (rims // 2).tolist(), strict=True)
     )
     return list(product(*spans))
 
@@ -86,8 +95,38 @@ def loaded(data: Measurement) -> Measurement:
     return replace(data, fields=tuple(fields))
 
 
-def telling_boxes(data: Measurement, size: int) -> list[Box]:
-    """Where to look for a law, in turn: a box with a typical share of the signal, then the most.
+def telling_parts(data: Measurement, size: int) -> Iterator[tuple[Measurement, str]]:
+    """Where to look for a law, in turn, and words for it.
+
+    The second has stretches from all through the record, since each recording may hold one mode.
+    """
+    first, *others = _telling_boxes(data, size)
+    yield loaded(block_of(data, first)), _spelled(data, first)
+    count, length = data.shape[0], (first[0].stop - first[0].start) // _STRETCHES
+    if count > (_STRETCHES + 1) * length:
+        starts = ((np.arange(_STRETCHES) + 0.5) * count / _STRETCHES - length / 2).astype(int)
+        column = slice(0, count), *first[1:]
+        words = f"{_spelled(data, column)}, in {_STRETCHES} stretches"
+        yield _stretches(block_of(data, column), starts.tolist(), length), words
+    yield from ((loaded(block_of(data, box)), _spelled(data, box)) for box in others)
+
+
+def _stretches(data: Measurement, starts: Sequence[int], length: int) -> Measurement:
+    kept, space = np.add.outer(starts, np.arange(length)).ravel(), np.s_[:,] * len(data.space)
+    fields = (
+        replace(
+            f, values=EndToEnd([within(f.values, (slice(n, n + length), *space)) for n in starts])
+        )
+        for f in data.fields
+    )
+    marks = data.unmeasured
+    marks = marks if marks is None or len(marks) == 1 else marks[kept]
+    axes = data.lines[0].take(kept), *data.axes[1:]
+    return loaded(replace(data, axes=axes, fields=tuple(fields), unmeasured=marks))
+
+
+def _telling_boxes(data: Measurement, size: int) -> list[Box]:
+    """A box with a typical share of the signal, then those with the most.
 
     The liveliest may hold the source, and the quietest nothing but noise.
     """
@@ -131,12 +170,12 @@ def in_memory(data: Measurement, size: int = BLOCK_SAMPLES) -> Measurement:
     """The measurement; or a block of a large one, with a note that says which."""
     if not is_large(data, size):
         return loaded(data)
-    box = telling_boxes(data, size)[0]
-    note = f"the data is large, so only the samples {spelled(data, box)} were used; --crop chooses"
-    return replace(loaded(block_of(data, box)), notes=(*data.notes, note))
+    part, words = next(telling_parts(data, size))
+    note = f"the data is large, so only the samples {words} were used; --crop chooses"
+    return replace(part, notes=(*data.notes, note))
 
 
-def spelled(data: Measurement, box: Box) -> str:
+def _spelled(data: Measurement, box: Box) -> str:
     spans = zip(data.lines, box, strict=True)
     return ", ".join(
         f"{axis.label or axis.name} {span.start}:{span.stop}" for axis, span in spans

@@ -109,7 +109,7 @@ class StoredField(Stored):
 
     @property
     def dtype(self) -> np.dtype:
-        encoding = self.variable.encoding
+        encoding = self.variable.encoding if _is_as_encoded(self.variable) else {}
         # Single precision holds 16-bit samples, unless an offset uses up its digits.
         span = abs(encoding.get("scale_factor", 1)) * 2**16
         compact = np.can_cast(np.dtype(encoding.get("dtype", self.variable.dtype)), "f4")
@@ -147,6 +147,16 @@ class StoredField(Stored):
             values *= self.scale
             values += self.offset
         return values
+
+
+def _is_as_encoded(variable: xr.Variable) -> bool:
+    """An array in memory keeps its file's encoding, whatever has been done to its values since."""
+    if not variable._in_memory:
+        return True
+    encoding, some = variable.encoding, variable.data.flat[:: variable.size // 100 + 1]
+    counts = (some - encoding.get("add_offset", 0)) / encoding.get("scale_factor", 1)
+    with np.errstate(invalid="ignore"):
+        return not ((abs(counts - counts.round()) > 1e-6) | (abs(counts) > 2**16)).any()
 
 
 def values_of(variable: xr.Variable) -> np.ndarray:

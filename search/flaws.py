@@ -14,6 +14,7 @@ from ..dec.sites import Sites
 from ..inet.local import REPLICATES
 from ..inet.medium import Level, Medium
 from ..inet.nodes import Nodes
+from ..inet.snapshots import thinned
 
 FALSE_ALARM_RATE = 0.01
 """The chance that a flawless scan has a flaw reported."""
@@ -22,8 +23,9 @@ _LEAST_CONTRAST, _LEAST_ON_MESH = 0.004, 0.03
 _LEAST_SHARE = 1e-3
 _LEAST_EXCESS = 2.0
 _MIXTURE_DRIFT = 0.1
-_ECHO = 1 / 3
+ECHO = 1 / 3
 _MOST_PEAKS = 400
+_BACKGROUND_POINTS = 10_000
 _LEAST_TESTS = 2000
 _VARIANCE_DEGREES = 1.25 * REPLICATES
 """At the edge of a map, a standard error rests on little more than its own draws."""
@@ -33,7 +35,7 @@ Evidence = Literal["coefficient", "residual"]
 
 @dataclass(frozen=True, eq=False)
 class Flaw:
-    """`nodes` lie within half of its peak, and `size` is the diameter of a ball as large.
+    """`size` is the diameter of a ball as large as the region within half of its peak.
 
     `ratio` is the lead's coefficient there over the background's. A `partial` flaw touches what
     was not inspected, and may go on there.
@@ -44,8 +46,12 @@ class Flaw:
     ratio: float
     significance: float
     evidence: Evidence
-    nodes: np.ndarray
     partial: bool = False
+
+
+class _Outlined(NamedTuple):
+    flaw: Flaw
+    nodes: np.ndarray
 
 
 class _Peak(NamedTuple):
@@ -83,67 +89,73 @@ def find_flaws(medium: Medium) -> list[Flaw]:
     nodes, informed = medium.design.nodes, medium.informed
     if informed.sum() < 10:
         return []
-    background = _background(nodes, medium.fit(medium.widths[2])[0], informed)
-    ratios, least = medium.estimate[0][0] / background, threshold(medium)
+    background = np.ones(len(nodes))
+    smooth = medium.fit(medium.widths[2])[0]
+    background[informed] = background_of(nodes.positions[informed], smooth[informed])
+    background[~informed] = np.median(smooth[informed])
+    least = threshold(medium)
     peaks = [*_in_coefficient(medium, background, least), *_in_residual(medium, least)]
     peaks.sort(key=lambda peak: (peak.evidence == "residual", -peak.significance))
-    flaws: list[Flaw] = []
+    found: list[_Outlined] = []
     for peak in peaks[:_MOST_PEAKS]:
         near = _within(nodes, nodes.positions[peak.node], max(peak.width, 1)) & informed
         heights = peak.sign * peak.departure
         top = int(np.flatnonzero(near)[heights[near].argmax()])
-        index = next((i for i, flaw in enumerate(flaws) if flaw.nodes[top]), None)
+        index = next((i for i, each in enumerate(found) if each.nodes[top]), None)
         if index is not None:
-            significance = max(peak.significance, flaws[index].significance)
-            flaws[index] = replace(flaws[index], significance=significance)
+            flaw, inside = found[index]
+            significance = max(float(peak.significance), flaw.significance)
+            found[index] = _Outlined(replace(flaw, significance=significance), inside)
         elif heights[top] > 0:
             labels = nodes.regions((heights >= heights[top] / 2) & informed)
-            _add(
-                nodes, flaws, _flaw(nodes, labels == labels[top], heights, ratios, peak), peak, top
-            )
-    border = nodes.rim | (nodes.links @ (1.0 * ~informed) > 0)
-    flaws = [replace(flaw, partial=bool(border[flaw.nodes].any())) for flaw in flaws]
+            ratios = medium.estimate[0][0] / background
+            _add(nodes, found, _outlined(nodes, labels == labels[top], ratios, peak), peak, top)
+    border = nodes.rim | (nodes.links @ (1.0 * ~informed) > 0) if found else informed
+    flaws = [replace(flaw, partial=bool(border[inside].any())) for flaw, inside in found]
     return sorted(flaws, key=lambda flaw: -flaw.significance)
 
 
-def _add(nodes: Nodes, flaws: list[Flaw], new: Flaw, peak: _Peak, top: int) -> None:
+def _add(nodes: Nodes, found: list[_Outlined], new: _Outlined, peak: _Peak, top: int) -> None:
     """Unless it is a faint echo of a known flaw, or another lobe of one."""
     blur, height = max(nodes.spread, 1) * nodes.spacings[top], abs(peak.departure[top])
-    for index, flaw in enumerate(flaws):
-        tree = KDTree(nodes.positions[flaw.nodes])
+    for index, (flaw, inside) in enumerate(found):
+        tree = KDTree(nodes.positions[inside])
         gap = np.min(tree.query(nodes.positions[new.nodes], distance_upper_bound=3 * blur)[0])
         reach = tree.query(nodes.positions[top])[0]
-        faint = (
-            peak.evidence != flaw.evidence or height < _ECHO * abs(peak.departure[flaw.nodes]).max()
-        )
+        faint = peak.evidence != flaw.evidence or height < ECHO * abs(peak.departure[inside]).max()
         if gap == 0 or (faint and reach < 6 * blur + 2 * peak.width * nodes.spacings[top]):
             return
         if gap < 3 * blur:
-            both = flaw.nodes | new.nodes
-            position = nodes.positions[both].mean(axis=0)
-            flaws[index] = replace(flaw, position=position, size=size_of(nodes, both), nodes=both)
+            both = inside | new.nodes
+            position, size = nodes.positions[both].mean(axis=0), size_of(nodes, both)
+            found[index] = _Outlined(replace(flaw, position=position, size=size), both)
             return
-    flaws.append(new)
+    found.append(new)
 
 
-def _flaw(
-    nodes: Nodes, inside: np.ndarray, heights: np.ndarray, ratios: np.ndarray, peak: _Peak
-) -> Flaw:
-    weights = heights[inside]
+def _outlined(nodes: Nodes, inside: np.ndarray, ratios: np.ndarray, peak: _Peak) -> _Outlined:
+    weights = peak.sign * peak.departure[inside]
     ratios = 1 + peak.departure if peak.evidence == "coefficient" else ratios
-    position = weights @ nodes.positions[inside] / weights.sum()
-    ratio = float(np.median(ratios[inside][weights >= np.median(weights)]))
-    return Flaw(
-        position, size_of(nodes, inside), ratio, float(peak.significance), peak.evidence, inside
-    )
+    position, ratio = centre_of(nodes.positions[inside], ratios[inside], weights)
+    size, significance = size_of(nodes, inside), float(peak.significance)
+    return _Outlined(Flaw(position, size, ratio, significance, peak.evidence), inside)
+
+
+def centre_of(
+    positions: np.ndarray, ratios: np.ndarray, heights: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """The position of a flaw with these points, and the ratio in its higher half."""
+    ratio = float(np.median(ratios[heights >= np.median(heights)]))
+    return heights @ positions / heights.sum(), ratio
 
 
 def size_of(nodes: Nodes, inside: np.ndarray) -> float:
     """The diameter of a ball as large as a mask of nodes."""
-    n = nodes.dimension
-    return float(
-        2 * ((nodes.spacings[inside] ** n).sum() * gamma(n / 2 + 1)) ** (1 / n) / np.pi**0.5
-    )
+    return ball_diameter((nodes.spacings[inside] ** nodes.dimension).sum(), nodes.dimension)
+
+
+def ball_diameter(volume: float, dimension: int) -> float:
+    return float(2 * (volume * gamma(dimension / 2 + 1)) ** (1 / dimension) / np.pi**0.5)
 
 
 def _within(nodes: Nodes, position: np.ndarray, spacings: float) -> np.ndarray:
@@ -152,13 +164,16 @@ def _within(nodes: Nodes, position: np.ndarray, spacings: float) -> np.ndarray:
 
 def _in_coefficient(medium: Medium, background: np.ndarray, least: float) -> Iterator[_Peak]:
     informed, departure = medium.informed, medium.estimate[0][0] / background - 1
+    floor = least_contrast(medium)
     for level in medium.levels[:-1]:
         change = level.values[0] / background - 1
+        if not (informed & (abs(change) > floor)).any():
+            continue
         scores = change / deviation(medium, level) * abs(background)
         # A flaw stands out from the material's own texture, and not only from the noise.
-        scores /= max(1, _spread(scores[informed]))
+        scores /= max(1, robust_spread(scores[informed]))
         for sign in (1.0, -1.0):
-            passed = informed & (sign * scores > least) & (sign * change > least_contrast(medium))
+            passed = informed & (sign * scores > least) & (sign * change > floor)
             for node in _summits(medium.design.nodes, sign * scores, passed):
                 # Pooling only dilutes a flaw, so the map must show at least about as much.
                 shown = departure if abs(departure[node]) > abs(change[node]) / 2 else change
@@ -173,39 +188,42 @@ def _in_residual(medium: Medium, least: float) -> Iterator[_Peak]:
         expected = noise + max(medium.misfit, _LEAST_SHARE) * signal + 1e-300
         # The cube root of a sum of squares is nearly normal.
         roots = np.cbrt(left / expected)
-        centre, spread = np.median(roots[informed]), _spread(roots[informed])
+        # With few modes a local fit absorbs noise where the field is strong, but not elsewhere.
+        centre, spread = np.median(roots[informed]), robust_spread(roots[informed])
+        usual = max(centre, 1)
         # A few noisy points make a sum of fewer squares.
         squares, total = medium.mean(np.stack([powers[1] ** 2, powers[1]]), width)
         few = np.sqrt(squares / (total**2 + 1e-300)).clip(1)
-        scores = (roots - centre) / max(spread, 0.02) / few
-        passed = informed & (scores > least) & (left > _LEAST_EXCESS * max(centre**3, 1) * expected)
+        scores = (roots - usual) / max(spread, 0.02) / few
+        passed = informed & (scores > least) & (left > _LEAST_EXCESS * usual**3 * expected)
         for node in _summits(medium.design.nodes, scores, passed):
             yield _Peak(scores[node], node, width, 1.0, "residual", left / expected - centre**3)
 
 
 def _summits(nodes: Nodes, heights: np.ndarray, mask: np.ndarray) -> list[int]:
     """The nodes of a mask that no neighbour in it is higher than."""
-    inside = np.flatnonzero(mask)
+    if not len(inside := np.flatnonzero(mask)):
+        return []
     tails, heads = nodes.links[inside][:, inside].nonzero()
     return np.delete(inside, tails[heights[inside[heads]] > heights[inside[tails]]]).tolist()
 
 
-def _spread(values: np.ndarray) -> float:
+def robust_spread(values: np.ndarray) -> float:
     """The standard deviation, were the values normal but for outliers."""
     return 1.483 * float(np.median(abs(values - np.median(values))))
 
 
-def _background(nodes: Nodes, values: np.ndarray, informed: np.ndarray) -> np.ndarray:
+def background_of(positions: np.ndarray, values: np.ndarray) -> np.ndarray:
     """A quadratic that ignores outliers: a dispersive pulse's speed drifts as it travels."""
-    places = nodes.positions - nodes.positions[informed].mean(axis=0)
-    factors = [np.ones(len(nodes)), *(places / (abs(places[informed]).max() + 1e-300)).T]
+    places = positions - positions.mean(axis=0)
+    factors = [np.ones(len(values)), *(places / (abs(places).max() + 1e-300)).T]
     basis = np.array([a * b for a, b in combinations_with_replacement(factors, 2)])
-    trend = np.full(len(nodes), np.median(values[informed]))
+    some = thinned(len(values), _BACKGROUND_POINTS)
+    few, values = basis[:, some], values[some]
+    weights = np.r_[np.median(values), np.zeros(len(basis) - 1)]
     for _ in range(6):
-        errors = (values - trend)[informed]
-        reach = 4.7 * 1.48 * np.median(abs(errors)) + 1e-6 * abs(trend[0])
-        weighted = basis[:, informed] * (1 - (errors / reach) ** 2).clip(0) ** 2
-        trend += (
-            np.linalg.lstsq(weighted @ basis[:, informed].T, weighted @ errors, 1e-6)[0] @ basis
-        )
-    return trend
+        errors = values - weights @ few
+        reach = 4.7 * 1.48 * np.median(abs(errors)) + 1e-6 * abs(weights[0])
+        weighted = few * (1 - (errors / reach) ** 2).clip(0) ** 2
+        weights += np.linalg.lstsq(weighted @ few.T, weighted @ errors, 1e-6)[0]
+    return weights @ basis

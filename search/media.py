@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
-import torch
 
 from ..inet.fit import MOST_UNEXPLAINED, Fit
 from ..inet.local import LocalDesign
@@ -20,6 +19,7 @@ _LEAST_GAIN, _LEAST_SHARE = 0.3, 2e-5
 _LEAST_INFORMED = 0.1
 _SIGNIFICANT, _LEAST_VARIATION, _LEAST_PART = 4.0, 0.004, 0.05
 _SPOT = 0.02
+_RUNS = 32
 
 
 def verdict_on_share(left: float, noise: float, testable: float = 1.0) -> Verdict:
@@ -100,12 +100,11 @@ def is_in_space(columns: Sequence[Column]) -> bool:
     return any(term.along.strip("t") for column in columns for term in column)
 
 
-def _by_place(fit: Fit) -> tuple[torch.Tensor, torch.Tensor]:
+def _by_place(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
     """The lead and the residual, by row in time and row in space."""
     design, count = fit.design, fit.design.reading.shape[0]
-    return design.values[0].view(count, -1), design.residual(fit.estimate.coefficients).view(
-        count, -1
-    )
+    lead, residual = design.values[0], design.residual(fit.estimate.coefficients)
+    return lead.numpy().reshape(count, -1), residual.numpy().reshape(count, -1)
 
 
 def variation(fit: Fit) -> float:
@@ -114,16 +113,21 @@ def variation(fit: Fit) -> float:
     Each place is fitted twice, on the two halves of its signal. Noise differs between them.
     """
     lead, residual = _by_place(fit)
-    squares, pulls = lead.square(), lead * residual
+    run = -(-len(lead) // _RUNS)
+    runs = [slice(start, start + run) for start in range(0, len(lead), run)]
+    squares, pulls = (
+        np.array([np.einsum("tn,tn->n", lead[own], other[own]) for own in runs])
+        for other in (lead, residual)
+    )
     power = squares.cumsum(0)
     weights = power[-1]
     early, late = (power < 0.45 * weights), (power - squares > 0.55 * weights)
-    scores = [(pulls * half).sum(0) for half in (early, late)]
-    totals = [(squares * half).sum(0) for half in (early, late)]
+    scores = [np.einsum("tn,tn->n", pulls, half) for half in (early, late)]
+    totals = [np.einsum("tn,tn->n", squares, half) for half in (early, late)]
     first, second = (
         s - t * s.sum() / (t.sum() + 1e-300) for s, t in zip(scores, totals, strict=True)
     )
-    products = (first * second / (weights + 1e-300)).numpy()
+    products = first * second / (weights + 1e-300)
     size = float((totals[0] * totals[1] / (weights + 1e-300)).sum()) + 1e-300
     overlap = len(products) / np.prod(fit.design.reading.independent_by_axis[1:])
     squared = products.sum() / size
@@ -136,7 +140,9 @@ def variation(fit: Fit) -> float:
 
 def is_spotted(fit: Fit) -> bool:
     """Whether much of a residual beyond noise lies in a spot where the field is strongest."""
-    lead, residual = (values.square().sum(0).numpy() for values in _by_place(fit))
+    if fit.limit == "noise" and fit.design.reading.observation.data.sites:
+        return False  # the noise of a mesh's patches is unequal
+    lead, residual = (np.einsum("tn,tn->n", values, values) for values in _by_place(fit))
     worst = np.argsort(-residual)[: max(1, int(_SPOT * len(residual)))]
     excess = residual - np.median(residual)
     return bool(excess[worst].sum() > 0.1 * residual.sum() and lead[worst].max() > 0.3 * lead.max())

@@ -131,10 +131,13 @@ class Survey:
         """With `mapped`, in the form that fits."""
         return find_flaws(self._searched(mapped))
 
-    def inspected(self, mapped: bool) -> np.ndarray:
-        """The points at which `flaws` could see one."""
+    def ratios(self, mapped: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The map in which flaws are sought, and its errors, on the points that were inspected."""
         medium = self._searched(mapped)
-        return np.isfinite(medium.design.nodes.on_points(np.where(medium.informed, 1.0, np.nan)))
+        values, draws = (each[0] for each in medium.estimate)
+        both = values, np.sqrt(np.einsum("kn,kn->n", draws, draws) / len(draws))
+        values, errors = (np.where(medium.informed, each, np.nan) for each in both)
+        return medium.design.nodes.on_points(values), medium.design.nodes.on_points(errors)
 
     def _searched(self, mapped: bool) -> Medium:
         return self.mapped.medium if mapped and self.sides is self.snapshots else self.overall

@@ -98,7 +98,7 @@ def sweep(survey: Survey) -> list[Trial]:
     columns, own = [survey.columns[0], linear_combination(rest)], record.duration
     judge = Medium(replace(design, snapshots=parts[1].snapshots(columns)), 1)
     for window in sorted({own.window, *(int(own.window * factor) | 1 for factor in _DURATIONS)}):
-        other = replace(parts[0], duration=replace(own, window=window))
+        other = parts[0].changed(duration=replace(own, window=window))
         if window >= min(own.window, 5) and other.rows:
             left, length = (
                 error(other.snapshots(columns), scale, judge),
@@ -113,7 +113,7 @@ def _in_blocks(record: InTime) -> tuple[InTime, InTime] | None:
     count = len(record.data.axes[0])
     cycles = max(int(_TEST_SHARE * count / (1.5 * record.duration.width)), 1)
     held = abs((np.arange(count) + 0.5) / count * cycles % 1 - 0.5) < _TEST_SHARE / 2
-    training, testing = (replace(record, allowed=part, entries=_ENTRIES) for part in (~held, held))
+    training, testing = (record.changed(allowed=part, entries=_ENTRIES) for part in (~held, held))
     return (training, testing) if training.rows and testing.rows else None
 
 

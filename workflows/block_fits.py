@@ -1,6 +1,5 @@
 """The fit of one net to each block of a large scan, and the verdict of all blocks."""
 
-import gc
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,10 +12,11 @@ from ..inet.conditions import Condition, conditions_of
 from ..inet.devices import computing_on
 from ..inet.net import Net
 from ..inet.pooling import Tally
+from ..inet.scale import Scale
 from ..meshes.blocks import Batch, signal_in
 from ..search.verdicts import Verdict
 from .masks import repaired_around_marks
-from .mosaic import Piece, piece_of
+from .pieces import Piece, piece_of
 from .running import computing
 from .scans import Scan
 
@@ -58,14 +58,12 @@ class BlockFit:
     device: str
     whole: Measurement
     count: int
+    scales: Sequence[Scale]
 
     def __call__(self, batch: Batch) -> Iterator[Outcome]:
         for block in batch.blocks():
             with computing(), computing_on(self.device):
                 outcome = self._outcome(block)
-            # The block's arrays hang in cycles, which Python would free only much later.
-            del block
-            gc.collect()
             yield outcome
 
     def _outcome(self, block: Measurement) -> Outcome:
@@ -78,16 +76,13 @@ class BlockFit:
             return Outcome(
                 "none" if signal.any() and missing < _SPARSE else None, signal, str(refusal)
             )
+        if result.verdict == "none" and max(f.noise_share for f in result.fits) > _DROWNED:
+            return Outcome(None, signal)
+        piece = piece_of(result, self.scales, self.count)
         if result.verdict == "none":
-            drowned = max(fit.noise_share for fit in result.fits) > _DROWNED
-            return (
-                Outcome(None, signal)
-                if drowned
-                else Outcome("none", signal, piece=piece_of(result, self.count))
-            )
+            return Outcome("none", signal, piece=piece)
         solution, observation = result.laws[0].solution, result.fits[0].design.reading.observation
         conditions = conditions_of(solution, observation, self.whole)
-        piece = piece_of(result, self.count)
         return Outcome(result.verdict, signal, "", Tally.of(solution), piece, conditions)
 
 

@@ -12,10 +12,10 @@ from ..inet.links import Learnt, link_form
 from ..inet.problem import Problem
 from ..inet.propagation import taps_of
 from ..inet.scale import Choices
-from ..inet.solution import Solution, balances_of, calls_in
+from ..inet.solution import Solution, calls_in
 from ..inet.system import fit_net
 from ..inet.terms import Column, Term, order_in_time
-from ..inet.unfolding import GraphUnfolding, Unfolding
+from ..inet.unfolding import GraphUnfolding, Unfolding, balances_of
 from ..meshes.units import combine
 from ..search.advice import advice_on_fit
 from ..search.explain import highest_orders

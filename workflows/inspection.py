@@ -1,10 +1,10 @@
 """A scan's surveys as users read them: maps, tables of flaws and sources, and the scale sweep."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,14 +14,15 @@ from ..dec import InputError, Measurement
 from ..inet.fit import Fit
 from ..inet.functions import is_affine
 from ..inet.record import InTime
-from ..inet.system import leading_field
+from ..inet.residual import relative
 from ..inet.terms import time_order
-from ..search.flaws import FALSE_ALARM_RATE
+from ..inet.unfolding import leading_field
 from ..search.media import is_in_space, is_spotted
 from ..search.sources import Source
 from ..search.survey import Survey
 from ..search.sweep import Trial, sweep
-from .maps import RESIDUAL_ATTRIBUTES, in_source_coordinates, on_points
+from .findings import findings_dict, flaw_table, place_table, range_of
+from .maps import RESIDUAL_ATTRIBUTES, in_whole, on_points
 from .materials import Property, properties
 
 if TYPE_CHECKING:
@@ -57,7 +58,8 @@ def survey_of(fit: Fit, fixed: bool = False) -> Survey:
 
 def sources_in(fit: Fit) -> Sequence[Source]:
     """Sources in a plate or a solid that spoil a uniform law."""
-    if len(fit.design.reading.observation.space) > 1 and not obstacle(fit) and is_spotted(fit):
+    in_a_plate = len(fit.design.reading.observation.space) > 1 and not obstacle(fit)
+    if in_a_plate and is_spotted(fit):
         with suppress(InputError):
             return survey_of(fit).sources
     return ()
@@ -87,6 +89,24 @@ class Sweep:
         return f"{self.table.to_string(index=False)}\nchosen: {self.chosen}"
 
 
+class Map(NamedTuple):
+    """A property and its standard error, on the points of space in increasing order."""
+
+    values: np.ndarray
+    errors: np.ndarray
+    attributes: dict[str, str]
+
+
+def labelled(data: Measurement, maps: Mapping[str, Map]) -> dict[str, xr.DataArray]:
+    """Each map and that of its error, with the source's coordinates."""
+    arrays = {}
+    for name, (values, errors, attributes) in maps.items():
+        heading = {"long_name": f"standard error of the {attributes['long_name']}"}
+        arrays[name] = on_points(data, values, name, attributes)
+        arrays[f"{name}_stderr"] = on_points(data, errors, f"{name}_stderr", attributes | heading)
+    return arrays
+
+
 @dataclass(frozen=True, eq=False)
 class Inspection:
     """The surveys of a scan's equations, or of its regions. `masked` sources were left out."""
@@ -97,126 +117,93 @@ class Inspection:
     masked: Sequence[Source] = ()
 
     @cached_property
-    def maps(self) -> dict[str, xr.DataArray]:
-        values: dict[str, np.ndarray] = {}
-        attributes = {}
+    def _mapped(self) -> list[tuple[Survey, list[tuple[str, Property, Map]]]]:
+        """Each survey's properties, under the names of their maps."""
+        found = []
         for survey in self.surveys if self.mapped else ():
-            sites = survey.record.data.sites
-            for each, *pair in _property_maps(survey):
+            own = []
+            for each, values, errors in _property_maps(survey):
                 name, title = each.name, each.title
-                if len(self.surveys) > 1 and (sites is None or sites.in_whole is None):
+                if len(self.surveys) > 1 and in_whole(survey.record.data) is ...:
                     field = leading_field(survey.columns[0])
                     name, title = f"{name}_{field}", f"{title}, in the law of {field}"
-                kinds = (name, title), (f"{name}_stderr", f"standard error of the {title}")
-                for (key, heading), own in zip(kinds, pair, strict=True):
-                    _paste(
-                        values.setdefault(key, np.full(self.data.shape[1:], np.nan)), survey, own
-                    )
-                    attributes[key] = {"long_name": heading} | (
-                        {"units": each.unit} if each.unit else {}
-                    )
-        return {name: on_points(self.data, v, name, attributes[name]) for name, v in values.items()}
+                attributes = {"long_name": title} | ({"units": each.unit} if each.unit else {})
+                own.append((name, each, Map(values, errors, attributes)))
+            found.append((survey, own))
+        return found
+
+    @cached_property
+    def arrays(self) -> dict[str, Map]:
+        """The maps of all surveys, on the whole of the data."""
+        arrays: dict[str, Map] = {}
+        for survey, own in self._mapped:
+            for name, _, (values, errors, attributes) in own:
+                blank = Map(self._blank(), self._blank(), attributes)
+                _paste(arrays.setdefault(name, blank).values, survey, values)
+                _paste(arrays[name].errors, survey, errors)
+        return arrays
+
+    @cached_property
+    def maps(self) -> dict[str, xr.DataArray]:
+        return labelled(self.data, self.arrays)
+
+    def _blank(self) -> np.ndarray:
+        return np.full(self.data.shape[1:], np.nan)
+
+    @property
+    def searchable(self) -> list[Survey]:
+        """The surveys in which flaws and sources are sought."""
+        return [survey for survey in self.surveys if self.mapped or _is_plain(survey)]
 
     @cached_property
     def flaws(self) -> pd.DataFrame:
-        rows, seen = [], np.full(self.data.shape[1:], np.nan)
-        for survey in self._searchable():
+        flaws, seen = [], self._blank()
+        for survey in self.searchable:
             with suppress(InputError):
                 power = properties(survey.columns, survey.record.data)[0].power
-                rows += [
-                    (
-                        f.position,
-                        f.size,
-                        max(f.ratio, 1e-3) ** -power - 1,
-                        f.significance,
-                        f.evidence,
-                        f.partial,
-                    )
-                    for f in survey.flaws(self.mapped)
-                ]
-                _paste(seen, survey, np.where(survey.inspected(self.mapped), 1.0, np.nan))
-        table = self._table(
-            sorted(rows, key=lambda row: -row[3]),
-            ["contrast", "significance", "evidence", "partial"],
-        )
-        table.attrs["false_alarm_rate"] = FALSE_ALARM_RATE
-        table.attrs["inspected"] = float(np.isfinite(seen).mean())
-        return table
+                flaws += [(flaw, power) for flaw in survey.flaws(self.mapped)]
+                _paste(seen, survey, survey.ratios(self.mapped)[0])
+        return flaw_table(self.data, flaws, float(np.isfinite(seen).mean()))
+
+    @property
+    def found_sources(self) -> list[Source]:
+        found = list(self.masked)
+        for survey in self.searchable:
+            with suppress(InputError):
+                found += survey.sources
+        return found
 
     @cached_property
     def sources(self) -> pd.DataFrame:
-        found = list(self.masked)
-        for survey in self._searchable():
-            with suppress(InputError):
-                found += survey.sources
-        return self._table([(source.position, source.size) for source in found], [])
+        return place_table(self.data, self.found_sources)
 
     def to_dict(self) -> dict[str, Any]:
         """Nothing where no flaws were looked for."""
-        if not self._searchable():
-            return {}
-        return {
-            "media": self.media,
-            "flaws": self.flaws.to_dict("records"),
-            "sources": self.sources.to_dict("records"),
-            "false_alarm_rate": FALSE_ALARM_RATE,
-            "inspected": self.flaws.attrs["inspected"],
-            "position_units": self.flaws.attrs["units"],
-        }
+        return findings_dict(self.media, self.flaws, self.sources) if self.searchable else {}
 
     def residual(self) -> xr.DataArray:
         """As `residual_array`, for a field that has no time."""
-        values = np.full(self.data.shape[1:], np.nan)
+        values = self._blank()
         for survey in self.surveys:
             medium = survey.overall
             powers = np.stack([medium.power(medium.uniform)[0], medium.design.gram[1, 1]])
             left, size = medium.mean(powers, medium.widths[2])
-            relative = np.where(
-                medium.design.used, np.sqrt(2 * left / (size + size.mean())), np.nan
-            )
-            _paste(values, survey, medium.design.nodes.on_points(relative))
+            own = np.where(medium.design.used, relative(left, size), np.nan)
+            _paste(values, survey, medium.design.nodes.on_points(own))
         return on_points(self.data, values, "residual", RESIDUAL_ATTRIBUTES)
 
     @cached_property
     def media(self) -> list[dict[str, Any]]:
         """For each map of a law: its form, what it leaves, and the range of its first property."""
         media = []
-        for survey in self.surveys if self.mapped else ():
-            each, values, _ = next(_property_maps(survey))
-            if (known := values[np.isfinite(values)]).size:
+        for survey, ((name, each, (values, *_)), *_) in self._mapped:
+            if np.isfinite(values).any():
                 _, form, left, noise = survey.mapped
-                low, median, high = np.quantile(known, [0.001, 0.5, 0.999]).tolist()
-                media.append(
-                    {
-                        "form": form,
-                        "term": _spelled(survey, each),
-                        "unexplained": left,
-                        "noise": noise,
-                    }
-                    | {
-                        "property": each.title,
-                        "unit": each.unit,
-                        "low": low,
-                        "median": median,
-                        "high": high,
-                    }
-                )
+                term = _spelled(survey, each)
+                fitted = {"form": form, "term": term, "unexplained": left, "noise": noise}
+                named = {"map": name, "property": each.title, "unit": each.unit}
+                media.append(fitted | named | range_of(values))
         return media
-
-    def _searchable(self) -> list[Survey]:
-        return [s for s in self.surveys if self.mapped or _is_plain(s)]
-
-    def _table(self, rows: Sequence[Sequence[Any]], others: Sequence[str]) -> pd.DataFrame:
-        if not self.data.space or self.data.network:
-            return pd.DataFrame()
-        positions = np.reshape([row[0] for row in rows], (len(rows), len(self.data.space)))
-        places, units, scale = in_source_coordinates(self.data, positions)
-        columns = places | {"size": np.array([row[1] / scale for row in rows])}
-        table = pd.DataFrame(
-            columns | {n: [row[i] for row in rows] for i, n in enumerate(others, 2)}
-        )
-        table.attrs["units"] = units | {"size": next(iter(units.values()), None)}
-        return table
 
     @cached_property
     def sweep(self) -> Sweep | None:
@@ -244,8 +231,7 @@ def _is_plain(survey: Survey) -> bool:
 
 def _paste(whole: np.ndarray, survey: Survey, values: np.ndarray) -> None:
     """A survey may be of one region."""
-    sites = survey.record.data.sites
-    where = ... if sites is None or sites.in_whole is None else sites.in_whole
+    where = in_whole(survey.record.data)
     whole[where] = np.where(np.isnan(values), whole[where], values)
 
 

@@ -1,6 +1,7 @@
 """Maps on the input's own points, with its own coordinates."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,16 +23,23 @@ RESIDUAL_ATTRIBUTES = {"long_name": "residual relative to the law's terms"}
 def residual_array(data: Measurement, fits: Sequence[Fit]) -> xr.DataArray:
     """The root-mean-square of the fits' residual maps; NaN where none has a value."""
     over_time = data.sites is None and len(data.axes) <= 2
-    axes = data.axes if over_time else data.axes[1:]
-    squares, counts = np.zeros((2, *map(len, axes)))
-    for fit in fits:
-        sites = fit.design.reading.observation.data.sites
-        where = ... if sites is None or sites.in_whole is None else sites.in_whole
-        values = residual_map(fit)
+    parts = ((in_whole(f.design.reading.observation.data), residual_map(f)) for f in fits)
+    values = root_mean_square(data.shape[not over_time :], parts)
+    return on_points(data, values, "residual", RESIDUAL_ATTRIBUTES)
+
+
+def in_whole(data: Measurement) -> Any:
+    """The index of a measurement's points among those of its mesh, of which it may be a region."""
+    return ... if data.sites is None or data.sites.in_whole is None else data.sites.in_whole
+
+
+def root_mean_square(shape: Sequence[int], parts: Iterable[tuple[Any, np.ndarray]]) -> np.ndarray:
+    """Of maps, each with its index in the whole."""
+    squares, counts = np.zeros((2, *shape))
+    for where, values in parts:
         squares[where] += np.nan_to_num(values) ** 2
         counts[where] += np.isfinite(values)
-    values = np.sqrt(squares / np.where(counts, counts, np.nan))
-    return on_points(data, values, "residual", RESIDUAL_ATTRIBUTES)
+    return np.sqrt(squares / np.where(counts, counts, np.nan))
 
 
 def on_points(

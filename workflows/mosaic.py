@@ -1,162 +1,169 @@
 """The maps, flaws and sources of a large scan, put together from those of its blocks."""
 
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from math import prod
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..dec import InputError, Measurement
+from ..dec import Measurement
 from ..dec.stored import Box
-from ..meshes.axes import descends, subset
-from ..search.flaws import threshold
-from .maps import RESIDUAL_ATTRIBUTES, on_points
+from ..inet.residual import relative
+from ..meshes.axes import subset
+from ..search.flaws import Flaw
+from ..search.sources import Source
+from ..search.wide_flaws import joined_flaws
+from .findings import findings_dict, flaw_table, place_table, range_of
+from .inspection import Map, labelled
+from .maps import RESIDUAL_ATTRIBUTES, on_points, root_mean_square
+from .pieces import Piece
 from .result import Result
 from .summary import summarise
 
+Spot = TypeVar("Spot", Flaw, Source)
+
 _APART = 0.004
-_MOST_POINTS = 20_000_000
-"""A map over time as well as space is thinned to this size."""
+_MOST_OVER_TIME, _MOST_SEARCHED = 5_000_000, 1_000_000
+"""A map over time, and one on which wide flaws are sought, are thinned to so many points."""
+_FORMS = "uniform", "undecided", "plain", "divergence"
 
 
-class Piece(NamedTuple):
-    """A block's maps with their attributes, and the power of its law's leading terms."""
+class _Mean:
+    """A weighted mean of blocks' arrays, at every `steps` samples of a scan's last axes."""
 
-    maps: dict[str, tuple[np.ndarray, dict[str, Any]]]
-    flaws: pd.DataFrame
-    sources: pd.DataFrame
-    media: list[dict[str, Any]]
-    signal: float
+    def __init__(self, shape: Sequence[int], steps: Sequence[int]) -> None:
+        self.steps = steps
+        sizes = [-(-size // step) for size, step in zip(shape[-len(steps) :], steps, strict=True)]
+        self._totals, self.weights = np.zeros((2, *sizes))
 
+    def add(self, box: Box, values: np.ndarray, weights: np.ndarray | float = 1.0) -> None:
+        spans = list(zip(box[-len(self.steps) :], self.steps, strict=True))
+        own = tuple(slice(-span.start % step, None, step) for span, step in spans)
+        where = tuple(slice(-(-span.start // step), -(-span.stop // step)) for span, step in spans)
+        values, weights = values[own], np.broadcast_to(weights, values.shape)[own]
+        known = np.isfinite(values + weights)
+        self._totals[where] += np.where(known, values * weights, 0)
+        self.weights[where] += np.where(known, weights, 0)
 
-def piece_of(result: Result, blocks: int) -> Piece:
-    """What one of so many `blocks` adds. Its flaws must be rarer by chance than one scan's."""
-    maps = {}
-    for name, array in result.maps.items():
-        backward = tuple(i for i, dim in enumerate(array.dims) if descends(array[dim].to_numpy()))
-        maps[str(name)] = np.flip(array.to_numpy(), backward).astype(np.float32), array.attrs
-    flaws = result.flaws
-    for survey in result._inspection.surveys[: len(flaws)]:
-        with suppress(InputError):
-            least = threshold(survey.overall) ** 2 + 2 * np.log(blocks)
-            flaws = flaws.loc[flaws["significance"] ** 2 > least]
-    signal = sum(max(f.lead[0] - f.lead[1], 0) / f.design.reading.size for f in result.fits[:1])
-    flaws, sources = (_with_room(table, result.residual) for table in (flaws, result.sources))
-    return Piece(maps, flaws, sources, result.media, signal)
+    def add_by_precision(self, box: Box, part: Map) -> None:
+        self.add(box, part.values, 1 / (part.errors**2 + 1e-300))
 
+    @property
+    def values(self) -> np.ndarray:
+        return self._totals / np.where(self.weights > 0, self.weights, np.nan)
 
-def _with_room(table: pd.DataFrame, grid: xr.DataArray) -> pd.DataFrame:
-    """The table with how far within its block each row lies, as a share of the block."""
-    places = [
-        (table[dim] - float(grid[dim].min())) / np.ptp(grid[dim].data)
-        for dim in grid.dims
-        if dim in table
-    ]
-    return table.assign(room=np.min([np.minimum(x, 1 - x) for x in places], axis=0, initial=1))
+    @property
+    def errors(self) -> np.ndarray:
+        return np.where(self.weights > 0, self.weights, np.nan) ** -0.5
 
 
 @dataclass(eq=False)
 class Mosaic:
-    """Coefficients are averaged by their precision, and residuals by their blocks' signal."""
+    """Coefficients are averaged by their precision. Of a piece, no array is kept."""
 
     data: Measurement
-    _sums: dict[str, np.ndarray] = field(default_factory=dict)
-    _attributes: dict[str, dict[str, Any]] = field(default_factory=dict)
+    blocks_agree: bool = True
+    _means: dict[tuple[str, Any], _Mean] = field(default_factory=dict)
+    _attributes: dict[str, dict[str, str]] = field(default_factory=dict)
     _pieces: list[Piece] = field(default_factory=list)
 
-    @cached_property
-    def _thinning(self) -> int:
-        """Every how many instants a map over time has a value; 0 for maps over space alone."""
-        return -(-int(np.prod(self.data.shape)) // _MOST_POINTS) * (len(self.data.shape) < 3)
+    @property
+    def _residual_steps(self) -> list[int]:
+        count, size = len(self.data.space), prod(self.data.shape)
+        return [-(-size // _MOST_OVER_TIME)] * (count < 2) + [1] * count
+
+    @property
+    def _search_steps(self) -> list[int]:
+        count, size = len(self.data.space), prod(self.data.shape[1:])
+        return [int(np.ceil((size / _MOST_SEARCHED) ** (1 / count)))] * count
 
     @cached_property
-    def _inspected(self) -> np.ndarray:
-        """For each point of space, the largest share that was inspected of a block around it."""
-        return np.zeros(self.data.shape[1:], np.float32)
+    def near_sources(self) -> np.ndarray:
+        """The points that a source disturbs. A block with one at its edge may not see it."""
+        return np.zeros(self.data.shape[1:], bool)
 
-    def add(self, box: Box, piece: Piece | None) -> None:
-        if piece is None:
-            return
-        self._pieces.append(piece._replace(maps={}))
-        share = piece.flaws.attrs.get("inspected", 0)
-        self._inspected[box[1:]] = np.maximum(self._inspected[box[1:]], share)
-        for name, (values, attributes) in piece.maps.items():
-            self._attributes[name] = attributes
-            if name == "residual":
-                self._add(name, box, values**2, np.full(values.shape, piece.signal + 1e-300))
-            elif errors := piece.maps.get(f"{name}_stderr"):
-                self._add(name, box, values, 1 / (errors[0].astype(float) ** 2 + 1e-300))
+    def _mean(self, key: tuple[str, Any], steps: Sequence[int]) -> _Mean:
+        if key not in self._means:
+            self._means[key] = _Mean(self.data.shape, steps)
+        return self._means[key]
 
-    def _add(self, name: str, box: Box, values: np.ndarray, weights: np.ndarray) -> None:
-        shape, where = self.data.shape[1:], box[1:]
-        if values.ndim == len(box):
-            step, skipped = self._thinning, -box[0].start % self._thinning
-            values, weights = values[skipped::step], weights[skipped::step]
-            first = (box[0].start + skipped) // step
-            shape, where = (
-                (-(-self.data.shape[0] // step), *shape),
-                (slice(first, first + len(values)), *where),
-            )
-        known = np.isfinite(values + weights)
-        sums = self._sums.setdefault(name, np.zeros((2, *shape)))
-        sums[:, *where] += np.where(known, [values * weights, weights], 0)
+    def add(self, box: Box, piece: Piece) -> None:
+        for number, powers in piece.powers.items():
+            for kind, values in zip(("residual", "size"), powers, strict=True):
+                self._mean((kind, number), self._residual_steps).add(box, values)
+        for name, part in piece.maps.items():
+            self._attributes[name] = part.attributes
+            self._mean(("map", name), [1] * len(self.data.space)).add_by_precision(box, part)
+        for number, search in piece.searches.items():
+            self._mean(("ratios", number), self._search_steps).add_by_precision(box, search.ratios)
+        for source in piece.sources:
+            self.near_sources[box[1:]] |= source.points
+        searches = {n: search._replace(ratios=None) for n, search in piece.searches.items()}
+        sources = [source._replace(nodes=None, points=None) for source in piece.sources]
+        self._pieces.append(Piece({}, {}, searches, sources, piece.media))
 
     def maps(self) -> xr.Dataset:
-        data, arrays = self.data, {}
-        if self._thinning > 1:
-            time = subset(data.lines[0], slice(None, None, self._thinning))
-            data = replace(data, axes=(time, *data.axes[1:]))
-        empty = np.zeros((2, *data.shape[not self._thinning :]))
-        for name, (total, weight) in ({"residual": empty} | self._sums).items():
-            weight = np.where(weight > 0, weight, np.nan)
-            if name == "residual":
-                arrays[name] = np.sqrt(total / weight)
-            else:
-                arrays |= {name: total / weight, f"{name}_stderr": weight**-0.5}
-        known = {"residual": RESIDUAL_ATTRIBUTES} | self._attributes
-        return xr.Dataset({n: on_points(data, v, n, known[n]) for n, v in arrays.items()})
+        data, steps, means = self.data, self._residual_steps, self._means
+        if len(steps) == len(data.axes):
+            data = replace(data, axes=(subset(data.lines[0], np.s_[:: steps[0]]), *data.axes[1:]))
+        numbers = [number for kind, number in means if kind == "size"]
+        parts = (relative(means["residual", n].values, means["size", n].values) for n in numbers)
+        residual = root_mean_square(data.shape[-len(steps) :], ((..., part) for part in parts))
+        maps = {
+            n: Map(means["map", n].values, means["map", n].errors, a)
+            for n, a in self._attributes.items()
+        }
+        residual = on_points(data, residual, "residual", RESIDUAL_ATTRIBUTES)
+        return xr.Dataset({"residual": residual, **labelled(self.data, maps)})
 
     def media(self) -> list[dict[str, Any]]:
-        """For each equation, its most varied block's form, with the range of all blocks."""
-        media = []
-        for own in zip(*(piece.media for piece in self._pieces if piece.media), strict=False):
-            low, median, high = ([each[key] for each in own] for key in ("low", "median", "high"))
-            first = max(
-                own, key=lambda each: (each["form"] != "uniform", each["high"] - each["low"])
-            )
+        """For each equation, the form of its most varied block, and the range of the whole map."""
+        media, every = [], [medium for piece in self._pieces for medium in piece.media]
+        for name in dict.fromkeys(medium["map"] for medium in every):
+            own = [medium for medium in every if medium["map"] == name]
+            first = max(own, key=lambda m: (min(_FORMS.index(m["form"]), 2), m["high"] - m["low"]))
+            span = range_of(self._means["map", name].values)
             # Blocks may each be uniform, at different values.
-            apart = first["form"] == "uniform" and min(high) < max(low) - _APART * abs(max(low))
-            span = {"low": min(low), "median": float(np.median(median)), "high": max(high)}
-            media.append(first | span | ({"form": "undecided"} if apart else {}))
+            apart = not self.blocks_agree and span["high"] - span["low"] > _APART * abs(span["high"])
+            form = "undecided" if apart and first["form"] == "uniform" else first["form"]
+            media.append(first | span | {"form": form})
         return media
 
-    def table(self, name: str) -> pd.DataFrame:
-        """Flaws or sources. Of overlapping ones, that with the most room stands for all."""
-        tables = [getattr(piece, name) for piece in self._pieces]
-        filled = [table for table in tables if len(table)]
-        if not tables:
-            return pd.DataFrame()
-        rows = (self._distinct(filled, name) if filled else tables[0]).drop(columns="room")
-        rows.attrs = dict((filled or tables)[0].attrs)
-        if "inspected" in tables[0].attrs:
-            rows.attrs["inspected"] = float(self._inspected.mean())
-        return rows
+    @property
+    def searched(self) -> bool:
+        return any(piece.searches for piece in self._pieces)
 
-    def _distinct(self, filled: list[pd.DataFrame], name: str) -> pd.DataFrame:
-        rows = pd.concat(filled).sort_values("room", ascending=False, kind="stable")
-        places, sizes, kept = (
-            rows.iloc[:, : len(self.data.space)].to_numpy(),
-            rows["size"].array,
-            [],
-        )
-        for i, place in enumerate(places):
-            if all(np.linalg.norm(place - places[j]) > max(sizes[i], sizes[j]) for j in kept):
-                kept.append(i)
-        rows = rows.iloc[kept].sort_values("significance" if name == "flaws" else "size")[::-1]
-        return rows.reset_index(drop=True)
+    @cached_property
+    def flaws(self) -> pd.DataFrame:
+        flaws, seen = [], False
+        for number in {number for piece in self._pieces for number in piece.searches}:
+            own = [piece.searches[number] for piece in self._pieces if number in piece.searches]
+            mean, limits = self._means["ratios", number], np.median([s.limits for s in own], 0)
+            places = [a.points[::n] for a, n in zip(self.data.lines[1:], mean.steps, strict=True)]
+            found = [flaw for search in own for flaw in search.flaws]
+            found = joined_flaws(found, places, mean.values, mean.errors, tuple(limits))
+            found.sort(key=lambda flaw: (flaw.partial, -flaw.significance))
+            flaws += [(flaw, own[0].power) for flaw in _distinct(found)]
+            seen = seen | (mean.weights > 0)
+        return flaw_table(self.data, flaws, float(np.mean(seen)))
+
+    def sources(self) -> pd.DataFrame:
+        found = (source for piece in self._pieces for source in piece.sources)
+        return place_table(self.data, _distinct(sorted(found, key=lambda source: -source.size)))
+
+
+def _distinct(spots: Sequence[Spot]) -> list[Spot]:
+    """Of those that overlap, the first."""
+    kept: list[Spot] = []
+    for spot in spots:
+        gaps = (np.linalg.norm(spot.position - k.position) - max(spot.size, k.size) for k in kept)
+        if min(gaps, default=1) > 0:
+            kept.append(spot)
+    return kept
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -184,17 +191,12 @@ class StreamedResult(Result):
 
     @property
     def flaws(self) -> pd.DataFrame:
-        return self.mosaic.table("flaws")
+        return self.mosaic.flaws
 
     @property
     def sources(self) -> pd.DataFrame:
-        return self.mosaic.table("sources")
+        return self.mosaic.sources()
 
     def to_dict(self) -> dict[str, Any]:
-        own = super().to_dict() | {"data": summarise(self.mosaic.data), "media": self.media}
-        tables = {"flaws": self.flaws, "sources": self.sources}
-        if "inspected" in (attributes := tables["flaws"].attrs):
-            own["inspected"] = attributes["inspected"]
-        return own | {
-            name: table.to_dict("records") for name, table in tables.items() if name in own
-        }
+        own = findings_dict(self.media, self.flaws, self.sources) if self.mosaic.searched else {}
+        return super().to_dict() | own | {"data": summarise(self.mosaic.data)}

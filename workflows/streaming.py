@@ -8,13 +8,13 @@ from typing import Any
 
 from ..dec import InputError, Measurement
 from ..dec.chunks import batches, sides_of
-from ..dec.stored import BLOCK_SAMPLES, Box
+from ..dec.stored import BLOCK_SAMPLES
 from ..inet.conditions import Condition
 from ..inet.devices import computing_on
 from ..inet.pooling import pooled, pooled_conditions
-from ..meshes.blocks import Batch, block_of, boxes, is_large, loaded, spelled, telling_boxes
+from ..inet.scale import Scale
+from ..meshes.blocks import Batch, boxes, is_large, loaded, telling_parts
 from ..meshes.sources import Reading
-from ..search.laws import Law
 from ..search.objections import objections
 from ..search.verdicts import Verdict, weakest
 from .block_fits import BlockFit, Outcome, verdict_of_blocks
@@ -30,6 +30,7 @@ from .scans import Scan
 Job = Callable[[Scan, Measurement], Scored]
 
 _FEWEST_SAMPLES = 1000
+_ROOM = 8
 _MOST_TOGETHER = 48
 """Blocks that share chunks wait in a temporary file, up to this many of them."""
 
@@ -61,36 +62,38 @@ class Streaming:
     def _first(self, job: Job, data: Measurement) -> Scored:
         if not is_large(data, self.block):
             return job(self.scan, loaded(data))
-        data, outcome, refusals = marked(data, self.scan.mask), None, []
-        for box in telling_boxes(data, self.block):
+        data, best, refusals = marked(data, self.scan.mask), None, []
+        for part, words in telling_parts(data, self.block):
             try:
-                outcome = (
-                    box,
-                    *job(self._on_a_block, repaired_around_marks(loaded(block_of(data, box)))),
-                )
+                result, penalty = job(self._on_a_block, repaired_around_marks(part))
             except InputError as refusal:
                 refusals.append(refusal)
-            if outcome and outcome[1].verdict != "none":
+                continue
+            if not best or weakest([result.verdict, best[0].verdict]) != result.verdict:
+                best = result, penalty, words
+            if result.verdict in ("law", "approximate"):
                 break
-        if not outcome:
+        if not best:
             raise refusals[0]
-        box, result, penalty = outcome
+        result, penalty, words = best
         whole = data.only([each.name for each in result.data.fields])
-        note = f"the data is large, so laws were compared on the samples {spelled(data, box)}"
+        note = f"the data is large, so laws were compared on the samples {words}"
         notes = *data.notes, note, *(f"on those samples, {each}" for each in result.notes)
         return StreamedResult.of(replace(result, notes=notes), Mosaic(whole)), penalty
 
     def _on_every_block(self, first: StreamedResult, workers: Workers) -> Result:
         law, mosaic, data = first.laws[0], first.mosaic, first.mosaic.data
-        every = _overlapping(data, law, self.block)
+        scales = [fit.design.reading.scale for fit in law.solution.fits]
+        every = boxes(data, self.block, _margins(scales))
         start = {u.name: value.real for u, value in law.solution.estimates.values.items()}
         scan, axes = replace(self._on_a_block, progress=quiet), Measurement(data.axes, ())
-        job = BlockFit(scan, law.net, self.links, start, self.device, axes, len(every))
+        job = BlockFit(scan, law.net, self.links, start, self.device, axes, len(every), scales)
         most = min(_MOST_TOGETHER, -(-len(every) // workers.threads))
         sets, outcomes = batches(data.fields[0].values, every, most), []
         fitted = workers.run(job, (Batch.of(data, own) for own in sets))
         for box, outcome in zip((box for own in sets for box in own), fitted, strict=True):
-            mosaic.add(box, outcome.piece)
+            if outcome.piece:
+                mosaic.add(box, outcome.piece)
             outcomes.append(outcome._replace(piece=None))
             self.scan.progress(f"fitted block {len(outcomes)} of {len(every)}")
         overlap = sum(prod(sides_of(box)) for box in every) / prod(data.shape)
@@ -121,11 +124,10 @@ class Streaming:
         return replace(first, verdict=weakest(verdicts), laws=laws, fits=solution.fits, notes=every)
 
 
-def _overlapping(data: Measurement, law: Law, size: int) -> list[Box]:
+def _margins(scales: Sequence[Scale]) -> list[int]:
     """Maps end half a neighbourhood short of a block's edges, and a flaw needs room within."""
-    scales = zip(*(fit.design.reading.scale for fit in law.solution.fits), strict=True)
-    in_time, *in_space = (max(shape.window for shape in own) + 1 for own in scales)
-    return boxes(data, size, [in_time * (len(in_space) < 2), *in_space])
+    in_time, *in_space = (max(s.width for s in own) // 2 + 2 for own in zip(*scales, strict=True))
+    return [in_time * (len(in_space) < 2), *(max(each, _ROOM) for each in in_space)]
 
 
 def _conditions(outcomes: Sequence[Outcome]) -> list[Condition]:
