@@ -153,7 +153,7 @@ def _is_as_encoded(variable: xr.Variable) -> bool:
     """An array in memory keeps its file's encoding, whatever has been done to its values since."""
     if not variable._in_memory:
         return True
-    encoding, some = variable.encoding, variable.data.flat[:: variable.size // 100 + 1]
+    encoding, some = variable.encoding, variable.to_numpy().flat[:: variable.size // 100 + 1]
     counts = (some - encoding.get("add_offset", 0)) / encoding.get("scale_factor", 1)
     with np.errstate(invalid="ignore"):
         return not ((abs(counts - counts.round()) > 1e-6) | (abs(counts) > 2**16)).any()

@@ -34,11 +34,6 @@ def joined_flaws(
     volume = float(np.prod([np.ptp(each) / max(len(each) - 1, 1) for each in places]))
     border = ~np.asarray(ndimage.binary_erosion(known), bool)
 
-    def index_of(flaw: Flaw) -> tuple[int, ...]:
-        return tuple(
-            int(abs(x - own).argmin()) for x, own in zip(places, flaw.position, strict=True)
-        )
-
     kept, wide, taken = list(found), [], np.zeros(known.shape, bool)
     for _ in range(_MOST_TRIED):
         if not (free := passed & ~taken).any():
@@ -49,7 +44,7 @@ def joined_flaws(
         skirt = ndimage.binary_dilation(_around(passed & (heights > 0), top) | inside, iterations=3)
         known_already, taken = taken[inside].any(), taken | np.asarray(skirt, bool)
         size = ball_diameter(inside.sum() * volume, len(places))
-        own = [flaw for flaw in kept if skirt[index_of(flaw)]]
+        own = [flaw for flaw in kept if skirt[nearest(places, flaw.position)]]
         if known_already or any(not flaw.partial and flaw.size > size / 2 for flaw in own):
             continue
         # A few points may stand out by chance in one block; blocks have tested those.
@@ -62,10 +57,15 @@ def joined_flaws(
 
     def is_confirmed(flaw: Flaw) -> bool:
         """Where a wide flaw fills most of a block, the sound rest stands out instead."""
-        shown = departure[index_of(flaw)] / (flaw.ratio - 1)
+        shown = departure[nearest(places, flaw.position)] / (flaw.ratio - 1)
         return not flaw.partial or flaw.evidence == "residual" or shown > ECHO
 
     return [*wide, *filter(is_confirmed, kept)]
+
+
+def nearest(places: Sequence[np.ndarray], position: np.ndarray) -> tuple[int, ...]:
+    """The index of the point of a grid that is nearest to a position."""
+    return tuple(int(abs(x - own).argmin()) for x, own in zip(places, position, strict=True))
 
 
 def _around(mask: np.ndarray, index: tuple[np.intp, ...]) -> np.ndarray:

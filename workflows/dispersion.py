@@ -45,7 +45,7 @@ class Dispersion:
     data: Measurement
 
     def __repr__(self) -> str:
-        from ..view.text import printable
+        from ..view.plain import printable
 
         units = ", ".join(
             f"{n} in {u}"

@@ -25,7 +25,7 @@ def marked(data: Measurement, mask: Any) -> Measurement:
     if mask is None:
         return data
     points = _points_in(mask, data)
-    return _with_marks(
+    return with_marks(
         replace(data, notes=(*data.notes, f"masked {points.sum()} points")), points[None]
     )
 
@@ -42,14 +42,14 @@ def _without(data: Measurement, marks: np.ndarray) -> Measurement:
         fields = (replace(f, values=np.where(marks, np.nan, f.values)) for f in data.fields)
         return replace(data, fields=tuple(fields))
     # Repair would bridge a small mask, and leaves alone what is already marked.
-    return _with_marks(repaired(data), marks)
+    return with_marks(repaired(data), marks)
 
 
 def without_sources(data: Measurement, sources: Sequence[Source]) -> Measurement:
     return _without(data, np.any([source.points for source in sources], axis=0)[None])
 
 
-def _with_marks(data: Measurement, marks: np.ndarray) -> Measurement:
+def with_marks(data: Measurement, marks: np.ndarray) -> Measurement:
     return replace(data, unmeasured=marks if data.unmeasured is None else marks | data.unmeasured)
 
 

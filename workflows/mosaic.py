@@ -16,7 +16,7 @@ from ..inet.residual import relative
 from ..meshes.axes import subset
 from ..search.flaws import Flaw
 from ..search.sources import Source
-from ..search.wide_flaws import joined_flaws
+from ..search.wide_flaws import joined_flaws, nearest
 from .findings import findings_dict, flaw_table, place_table, range_of
 from .inspection import Map, labelled
 from .maps import RESIDUAL_ATTRIBUTES, on_points, root_mean_square
@@ -106,6 +106,12 @@ class Mosaic:
         sources = [source._replace(nodes=None, points=None) for source in piece.sources]
         self._pieces.append(Piece({}, {}, searches, sources, piece.media))
 
+    def _clear(self, key: tuple[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+        """A map over space and its errors, without the points near sources."""
+        mean = self._means[key]
+        near = self.near_sources[*(np.s_[::step] for step in mean.steps)]
+        return np.where(near, np.nan, mean.values), np.where(near, np.nan, mean.errors)
+
     def maps(self) -> xr.Dataset:
         data, steps, means = self.data, self._residual_steps, self._means
         if len(steps) == len(data.axes):
@@ -113,10 +119,7 @@ class Mosaic:
         numbers = [number for kind, number in means if kind == "size"]
         parts = (relative(means["residual", n].values, means["size", n].values) for n in numbers)
         residual = root_mean_square(data.shape[-len(steps) :], ((..., part) for part in parts))
-        maps = {
-            n: Map(means["map", n].values, means["map", n].errors, a)
-            for n, a in self._attributes.items()
-        }
+        maps = {n: Map(*self._clear(("map", n)), own) for n, own in self._attributes.items()}
         residual = on_points(data, residual, "residual", RESIDUAL_ATTRIBUTES)
         return xr.Dataset({"residual": residual, **labelled(self.data, maps)})
 
@@ -126,9 +129,10 @@ class Mosaic:
         for name in dict.fromkeys(medium["map"] for medium in every):
             own = [medium for medium in every if medium["map"] == name]
             first = max(own, key=lambda m: (min(_FORMS.index(m["form"]), 2), m["high"] - m["low"]))
-            span = range_of(self._means["map", name].values)
+            span = range_of(self._clear(("map", name))[0])
             # Blocks may each be uniform, at different values.
-            apart = not self.blocks_agree and span["high"] - span["low"] > _APART * abs(span["high"])
+            wide = span["high"] - span["low"] > _APART * abs(span["high"])
+            apart = wide and not self.blocks_agree
             form = "undecided" if apart and first["form"] == "uniform" else first["form"]
             media.append(first | span | {"form": form})
         return media
@@ -142,14 +146,19 @@ class Mosaic:
         flaws, seen = [], False
         for number in {number for piece in self._pieces for number in piece.searches}:
             own = [piece.searches[number] for piece in self._pieces if number in piece.searches]
-            mean, limits = self._means["ratios", number], np.median([s.limits for s in own], 0)
-            places = [a.points[::n] for a, n in zip(self.data.lines[1:], mean.steps, strict=True)]
-            found = [flaw for search in own for flaw in search.flaws]
-            found = joined_flaws(found, places, mean.values, mean.errors, tuple(limits))
+            (ratios, errors), steps = self._clear(("ratios", number)), self._search_steps
+            places = [a.points[::step] for a, step in zip(self.data.lines[1:], steps, strict=True)]
+            found = [f for search in own for f in search.flaws if not self._is_near_a_source(f)]
+            limits = np.median([search.limits for search in own], axis=0)
+            found = joined_flaws(found, places, ratios, errors, tuple(limits))
             found.sort(key=lambda flaw: (flaw.partial, -flaw.significance))
             flaws += [(flaw, own[0].power) for flaw in _distinct(found)]
-            seen = seen | (mean.weights > 0)
+            seen = seen | np.isfinite(ratios)
         return flaw_table(self.data, flaws, float(np.mean(seen)))
+
+    def _is_near_a_source(self, flaw: Flaw) -> bool:
+        places = [axis.points for axis in self.data.lines[1:]]
+        return bool(self.near_sources[nearest(places, flaw.position)])
 
     def sources(self) -> pd.DataFrame:
         found = (source for piece in self._pieces for source in piece.sources)

@@ -10,7 +10,7 @@ import torch
 from threadpoolctl import ThreadpoolController
 
 from ..dec import InputError, Measurement
-from ..meshes.arrays import AmbiguousAxes
+from ..meshes.directions import AmbiguousAxes
 from ..meshes.series import regions, within
 from ..meshes.sources import Reading, read
 from ..search.advice import advice_on_mesh

@@ -1,6 +1,6 @@
 """Data too large for one fit: the law is found on one block, then fitted and tested on all."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import prod
@@ -8,7 +8,7 @@ from typing import Any
 
 from ..dec import InputError, Measurement
 from ..dec.chunks import batches, sides_of
-from ..dec.stored import BLOCK_SAMPLES
+from ..dec.stored import BLOCK_SAMPLES, Box
 from ..inet.conditions import Condition
 from ..inet.devices import computing_on
 from ..inet.pooling import pooled, pooled_conditions
@@ -20,7 +20,7 @@ from ..search.verdicts import Verdict, weakest
 from .block_fits import BlockFit, Outcome, verdict_of_blocks
 from .cluster import Workers, workers_of
 from .fitting import law_with_links
-from .masks import marked, repaired_around_marks
+from .masks import marked, repaired_around_marks, with_marks
 from .materials import with_tensors
 from .mosaic import Mosaic, StreamedResult
 from .result import Result
@@ -88,16 +88,20 @@ class Streaming:
         start = {u.name: value.real for u, value in law.solution.estimates.values.items()}
         scan, axes = replace(self._on_a_block, progress=quiet), Measurement(data.axes, ())
         job = BlockFit(scan, law.net, self.links, start, self.device, axes, len(every), scales)
-        most = min(_MOST_TOGETHER, -(-len(every) // workers.threads))
-        sets, outcomes = batches(data.fields[0].values, every, most), []
-        fitted = workers.run(job, (Batch.of(data, own) for own in sets))
-        for box, outcome in zip((box for own in sets for box in own), fitted, strict=True):
-            if outcome.piece:
-                mosaic.add(box, outcome.piece)
-            outcomes.append(outcome._replace(piece=None))
+        outcomes, inexact = {}, []
+        for box, outcome in _fitted(job, data, every, workers):
+            if piece := outcome.piece:
+                mosaic.add(box, piece)
+                inexact += [box] * (outcome.verdict != "law")
+            outcomes[str(box)] = outcome._replace(piece=None)
             self.scan.progress(f"fitted block {len(outcomes)} of {len(every)}")
+        if again := [box for box in inexact if mosaic.near_sources[box[1:]].any()]:
+            self.scan.progress(f"fitting {len(again)} blocks again, without the sources")
+            clear = with_marks(data, mosaic.near_sources[None])
+            for box, outcome in _fitted(job, clear, again, workers):
+                outcomes[str(box)] = outcome._replace(piece=None)
         overlap = sum(prod(sides_of(box)) for box in every) / prod(data.shape)
-        return self._combined(first, outcomes, overlap)
+        return self._combined(first, [outcomes[str(box)] for box in every], overlap)
 
     def _combined(
         self, first: StreamedResult, outcomes: Sequence[Outcome], overlap: float
@@ -109,6 +113,7 @@ class Streaming:
             solution, agree = pooled(solution, [o.tally for o in outcomes if o.tally], overlap)
         law = law_with_links(solution, law.data, conditions, law.typed)
         equations = tuple(replace(equation, on_sample=True) for equation in law.equations)
+        first.mosaic.blocks_agree = agree
         varies = any(medium["form"] != "uniform" for medium in first.media)
         law = replace(law, equations=equations, varies=varies)
         verdict, notes = verdict_of_blocks(outcomes)
@@ -122,6 +127,15 @@ class Streaming:
                 notes.append(note)
         laws, every = with_tensors((law, *first.laws[1:])), (*first.notes, *notes)
         return replace(first, verdict=weakest(verdicts), laws=laws, fits=solution.fits, notes=every)
+
+
+def _fitted(
+    job: BlockFit, data: Measurement, every: Sequence[Box], workers: Workers
+) -> Iterator[tuple[Box, Outcome]]:
+    most = min(_MOST_TOGETHER, -(-len(every) // workers.threads))
+    sets = batches(data.fields[0].values, every, most)
+    outcomes = workers.run(job, (Batch.of(data, own) for own in sets))
+    return zip((box for own in sets for box in own), outcomes, strict=True)
 
 
 def _margins(scales: Sequence[Scale]) -> list[int]:
