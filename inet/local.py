@@ -25,6 +25,7 @@ _WIDENING = 1.3
 _TRIAL_NODES, _TRIAL_PLACES = 256, 31
 _BATCH_SAMPLES = 250_000
 _LOCAL_WIDTH = 3.2
+_SINGLE_DECADES = 20
 _PATCH_DEGREE = {1: 8, 2: 6, 3: 4}
 _ACCURATE_SPREAD = {1: 1.5, 2: 1.3, 3: 0.85}
 """A narrower patch has too few points for a polynomial that follows a wave."""
@@ -177,7 +178,9 @@ class LocalDesign:
         """Sums of derivatives of the same fields of white noise, each in units of its own."""
         generator, variances = torch.Generator().manual_seed(0), self.snapshots.variances
         units = [float(self.nodes.overlap(w[0], w[0], variances).max()) ** 0.5 for w in sums]
-        levels = torch.from_numpy(np.sqrt(variances))
+        # Single precision is twice as fast, where the derivatives' units leave it the range.
+        kind = "f4" if abs(np.log10(np.array(units) + 1e-300)).max() < _SINGLE_DECADES else "f8"
+        levels = torch.from_numpy(np.sqrt(variances).astype(kind))
         draws = torch.zeros(len(sums), count, len(self.nodes))
         for batch in self._batches(count):
             white = levels * torch.randn(

@@ -128,10 +128,11 @@ class Medium:
     def levels(self) -> list[Level]:
         """The fits at each width, and last the uniform one."""
         scores = self.scores * np.sqrt(self._coherence(self.scores))
-        levels = []
+        sizes, levels = abs(scores).max(axis=(1, 2), keepdims=True) + 1e-300, []
+        scores = (scores / sizes).astype(np.float32)
         for width in (*self.widths, np.inf):
             values, response = self._solution(width)
-            draws = np.einsum("abn,bkn->akn", response, self.pooled(scores, width))
+            draws = np.einsum("abn,bkn->akn", response * sizes[..., 0], self.pooled(scores, width))
             levels.append(Level(width, values, draws))
         return levels
 

@@ -164,7 +164,9 @@ class _OnGrid(Nodes):
             return values
         if width not in self._pools:
             self._pools[width] = [_gaussian(x, width * self._spacing) for x in self._places]
-        grids = torch.from_numpy(np.ascontiguousarray(values, float)).view(-1, *self._shape)
+        grids = torch.from_numpy(np.ascontiguousarray(values, np.result_type(values, "f4"))).view(
+            -1, *self._shape
+        )
         (image,) = contract(grids, self._pools[width], [(0,) * self.dimension]).values()
         return image.numpy().reshape(values.shape)
 
@@ -207,7 +209,7 @@ class _OnMesh(Nodes):
     def rows(self, values: Tensor, words: Iterable[str]) -> dict[str, Tensor]:
         words = list(words)
         self._rows.prepare(map(self._sites.layer, words))
-        return super().rows(values, words)
+        return super().rows(values.double(), words)
 
     @property
     def spread(self) -> float:

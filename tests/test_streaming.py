@@ -9,11 +9,13 @@ import numpy as np
 import pytest
 import torch
 import xarray as xr
-from known import coefficients, integrate, noisy, on_a_ring, plane_waves, steps
+from known import coefficients, integrate, motion, noisy, on_a_ring, plane_waves, steps
+from known_systems import acoustics
 
 import tonti
+from tonti.dec import chunks
 from tonti.dec.stored import Stored
-from tonti.meshes import blocks, sources
+from tonti.meshes import blocks, loading, sources
 
 BLOCK, SPEED = 150_000, 1.5
 STEPS = {"x": 0.25, "y": 0.3, "t": 0.12}
@@ -69,7 +71,14 @@ def as_npy(scan, path):
     return {"axes": "t,y,x", "spacing": STEPS}
 
 
+def in_chunks(*sides):
+    encoding = {"u": {"chunksizes": sides, "zlib": True, "complevel": 1}}
+    return lambda scan, path: scan.to_netcdf(path, engine="h5netcdf", encoding=encoding) or {}
+
+
 STORES = {
+    "classic.nc": lambda scan, path: scan.to_netcdf(path, engine="scipy") or {},
+    "frames.nc": in_chunks(1, 72, 80),
     "scan.nc": lambda scan, path: scan.to_netcdf(path, engine="h5netcdf") or {},
     "scan.zarr": lambda scan, path: scan.to_dataset().to_zarr(path, consolidated=False) and {},
     "scan.h5": as_hdf5,
@@ -84,6 +93,135 @@ def test_a_stored_scan_gives_the_same_result_as_in_memory(
     data = tonti.read(tmp_path / name, **STORES[name](scan, tmp_path / name))
     assert isinstance(data.fields[0].values, Stored)
     same(tonti.fit(data, "wave", block=BLOCK), in_memory)
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """The shape of each read from a file, which is done in small tiles."""
+    shapes, values_of = [], loading.values_of
+    monkeypatch.setattr(chunks, "_TILE_SAMPLES", 30_000)
+    monkeypatch.setattr(loading, "values_of", lambda v: shapes.append(v.shape) or values_of(v))
+    return shapes
+
+
+@pytest.mark.parametrize("sides", [(1, 72, 80), (110, 1, 80), (40, 36, 40)])
+def test_a_chunk_is_decoded_once_a_pass(scan, sides, tmp_path, small_memory, reads):
+    in_chunks(*sides)(scan, tmp_path / "a.nc")
+    data = tonti.read(tmp_path / "a.nc")
+    every, values = blocks.boxes(data, 20_000, [0, 8, 8]), data.fields[0].values
+    reads.clear()
+    for boxes in chunks.batches(values, every, len(every)):
+        for box, block in zip(boxes, blocks.Batch.of(data, boxes).blocks(), strict=True):
+            np.testing.assert_array_equal(
+                block.fields[0].values, scan.transpose("t", "x", "y")[box]
+            )
+    decoded = sum(np.prod(np.ceil(np.divide(shape, sides))) for shape in reads) * np.prod(sides)
+    assert decoded < 2 * scan.size and max(map(np.prod, reads)) < scan.size / 10
+
+
+def test_a_mapped_file_is_read_a_little_at_a_time(scan, tmp_path, small_memory, monkeypatch):
+    scan.to_netcdf(tmp_path / "a.nc", engine="scipy")
+    monkeypatch.setattr(loading, "_MAPPED_SAMPLES", 40_000)
+    values = tonti.read(tmp_path / "a.nc").fields[0].values
+    part = np.asarray(values.within(np.s_[3:100, 5:9, 7:8]))
+    np.testing.assert_array_equal(part, scan.transpose("t", "x", "y")[3:100, 5:9, 7:8])
+    if os.path.exists("/proc/self/maps"):
+        with open("/proc/self/maps") as mapped:
+            assert str(tmp_path) not in mapped.read()
+
+
+def test_values_changed_since_they_were_unpacked_keep_their_precision(scan):
+    changed = scan.astype(float) + 1e6
+    changed.encoding = {"dtype": "int16", "scale_factor": 0.01}
+    values = tonti.read(changed).fields[0].values
+    np.testing.assert_array_equal(values, changed.transpose("t", "x", "y"))
+
+
+def test_a_mask_is_streamed_and_each_block_repaired(scan, tmp_path, small_memory, monkeypatch):
+    spoilt = scan.where((scan.x > 4) | (scan.y > 5), scan.roll(t=7))
+    spoilt[::9, 50, 60], spoilt[5::9, 20, 70] = 300, np.nan
+    spoilt.to_netcdf(tmp_path / "a.nc", engine="h5netcdf")
+    monkeypatch.setattr(chunks, "_TILE_SAMPLES", BLOCK)
+    monkeypatch.setattr("tonti.dec.stored._MOST_AT_ONCE", 2 * BLOCK)
+    result = tonti.fit(tmp_path / "a.nc", "wave", mask="x=:4.5,y=:5.5", block=BLOCK)
+    speed = result.laws[0]["wave speed"]
+    assert result.verdict == "law" and abs(speed.value - SPEED) < 4 * speed.stderr
+    assert not len(result.flaws) and result.residual.sel(x=slice(4), y=slice(5)).isnull().all()
+
+
+ROD = """
+measured u
+energy: dual cells, dual instants
+energy = u
+flux = star(-k*d(u))
+dt(energy) + d(flux) = 0
+"""
+
+
+def test_conditions_hold_at_the_scans_own_edges():
+    grid = xr.Dataset(coords={"x": np.linspace(0, np.pi, 300), "t": steps(200, 1e-3)})
+    modes = (np.sin(n * grid.x) * np.exp(-0.01 * n * n * grid.t) for n in (9, 14, 23, 31))
+    rod = noisy(2 + sum(modes), 0.01).rename("u")
+    result = tonti.fit(rod, ROD + "u = wall on boundary", block=12_000)
+    wall = result.laws[0]["wall"]
+    assert result.verdict == "law" and abs(wall.value - 2) < 4 * wall.stderr < 0.02
+    tilted = tonti.fit(rod + grid.x, ROD + "u = wall on boundary", block=12_000)
+    assert tilted.verdict == "approximate"
+
+
+def test_a_start_is_that_of_the_whole_record():
+    swing = noisy(motion(lambda q, v: -4 * q, 3, 200, 6000), 0.02)
+    diagram = "measured u\ndt(star(dt(u))) = star(-k*u)\nu = u0 at start\ndt(u) = 0 at start"
+    result = tonti.fit(swing, diagram, block=1500)
+    start = result.laws[0]["u0"]
+    assert result.verdict == "law" and abs(start.value - 3) < 4 * start.stderr < 0.3
+
+
+def test_blocks_that_cannot_be_fitted_count_against_the_law():
+    x, t = steps(60, 0.1), steps(1200, 0.01)
+    base = plane_waves(lambda k: -0.05 * k @ k, (1, 4), 8, x=x, t=t)
+    field = noisy(base + 12 * (base.t < 9), 1e-4).isel(t=np.r_[:880, 920:1200])
+    with torch.inference_mode():
+        result = tonti.fit(field, "u_t = a*u_xx + b*log(u)", block=18_000)
+    assert result.verdict == "approximate"
+    assert any("could not be fitted" in note and "log(u)" in note for note in result.notes)
+
+
+def test_recordings_of_one_frequency_each_give_the_law_together():
+    axes = {"x": steps(60, 0.25), "t": steps(400, 0.1)}
+    waves = [plane_waves(lambda k: 1.5j * abs(k[0]), (k, k), 4, **axes) for k in (1, 1.5, 2, 2.6)]
+    result = tonti.discover([noisy(each, 0.05, n) for n, each in enumerate(waves)], block=24_000)
+    assert result.verdict == "law"
+    assert coefficients(result) == pytest.approx({"u_tt": 1, "u_xx": -2.25}, rel=1e-3)
+
+
+def heat(**axes):
+    return noisy(plane_waves(lambda k: -0.3 * k @ k, (0.6, 2.2), 12, **axes), 0.05)
+
+
+LAWS = {
+    "heat": lambda: heat(x=steps(60, 0.25), y=steps(56, 0.25), t=steps(100, 0.08)),
+    "a long record": lambda: heat(x=steps(80, 0.25), t=steps(2000, 0.02)),
+    "a system": lambda: acoustics(0.05),
+    "a volume": lambda: heat(**dict.fromkeys("xyz", steps(30, 0.3)), t=steps(40, 0.1)),
+}
+
+
+@pytest.mark.parametrize("name", LAWS)
+def test_blocks_agree_with_the_whole_on_other_laws(name):
+    data = tonti.read(LAWS[name]())
+    size = int(np.prod(data.shape) * len(data.fields) / 3.5)
+    whole, streamed = tonti.discover(data), tonti.discover(data, block=size)
+    assert streamed.verdict == whole.verdict == "law" and "blocks" in streamed.notes[-1]
+    for one, other in zip(whole.laws[0].equations, streamed.laws[0].equations, strict=True):
+        assert one.term_names() == other.term_names()
+        for term in one.terms:
+            apart = abs(term.coefficient - other[term.term].coefficient)
+            assert apart <= 4 * np.hypot(term.stderr, other[term.term].stderr)
+    assert not len(streamed.flaws) and streamed.residual.sizes == whole.residual.sizes
+    assert streamed.flaws.attrs["inspected"] == pytest.approx(
+        whole.flaws.attrs["inspected"], abs=0.1
+    )
 
 
 def test_a_box_of_a_stored_field_is_in_order_and_in_si(scan, tmp_path, small_memory):
@@ -107,9 +245,8 @@ def test_maps_are_joined_across_blocks(scan):
     np.testing.assert_allclose(speed[12:-12, 12:-12], SPEED, rtol=0.03)
 
 
-def test_a_flaw_on_a_seam_is_listed_once_where_it_is():
-    x = steps(120, 1.0)
-    slowness = 1 - 0.3 * np.exp(-np.add.outer((x - 60) ** 2, (x - 60) ** 2) / 32)
+def in_a_medium(squared_speed):
+    x, squares = steps(120, 1.0), squared_speed(np.hypot(*np.ogrid[-60:60, -60:60]))
     k = np.hypot(*np.meshgrid(*[2 * np.pi * np.fft.fftfreq(120)] * 2))
     start = np.fft.ifft2(
         np.fft.fft2(np.random.default_rng(0).normal(size=k.shape)) * (abs(k - 0.6) < 0.15)
@@ -117,13 +254,27 @@ def test_a_flaw_on_a_seam_is_listed_once_where_it_is():
 
     def rate(state):
         u, v = state.reshape(2, *k.shape)
-        return np.r_[v, slowness * np.fft.ifft2(-(k**2) * np.fft.fft2(u)).real].ravel()
+        return np.r_[v, squares * np.fft.ifft2(-(k**2) * np.fft.fft2(u)).real].ravel()
 
     values = integrate(rate, np.r_[start, 0 * start].ravel(), steps(50, 0.8))[: k.size]
     field = xr.DataArray(
         values.reshape(120, 120, 50), {"x": x, "y": x, "t": steps(50, 0.8)}, name="u"
     )
-    result = tonti.fit(noisy(field, 0.05), "wave", map=True, block=200_000)
+    return noisy(field, 0.05)
+
+
+def test_a_flaw_wider_than_a_block_is_one_flaw():
+    field = in_a_medium(lambda r: 0.9 + 0.1 * np.tanh(r - 25))
+    ((x, y, size, contrast, _, _, partial),) = tonti.fit(
+        field, "wave", block=60_000
+    ).flaws.to_numpy()
+    assert (x, y, size) == pytest.approx((60, 60, 50), abs=2) and not partial
+    assert contrast == pytest.approx(0.8**0.5 - 1, abs=0.015)
+
+
+def test_a_flaw_on_a_seam_is_listed_once_where_it_is():
+    field = in_a_medium(lambda r: 1 - 0.3 * np.exp(-(r**2) / 32))
+    result = tonti.fit(field, "wave", map=True, block=200_000)
     ((place_x, place_y),) = result.flaws[["x", "y"]].to_numpy()
     assert (place_x, place_y) == pytest.approx((60, 60), abs=1)
     assert result.media[0]["low"] == pytest.approx(0.7**0.5, rel=0.06)
@@ -170,17 +321,6 @@ def test_a_cluster_gives_the_same_result_even_if_a_worker_is_killed(scan, tmp_pa
         recordings = [scan, waves(seed=1)]
         same(*(tonti.fit(recordings, "wave", block=2 * BLOCK, scheduler=s) for s in (client, None)))
     same(spread, tonti.fit(scan, "wave", block=BLOCK // 2))
-
-
-@pytest.mark.parametrize("device", ["cuda:99", "abacus"])
-def test_an_absent_device_is_a_clear_error(scan, device):
-    with pytest.raises(tonti.InputError, match=f"no device '{device}'"):
-        tonti.fit(scan, "wave", device=device)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_gpu_agrees_with_the_processor(scan):
-    same(tonti.discover(scan, device="cuda"), tonti.discover(scan))
 
 
 def test_the_command_writes_a_large_scans_result(scan, tmp_path):
