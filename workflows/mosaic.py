@@ -186,6 +186,10 @@ class StreamedResult(Result):
         own = {each.name: getattr(result, each.name) for each in fields(result)}
         return StreamedResult(**own, mosaic=mosaic)
 
+    @property
+    def whole(self) -> Measurement:
+        return self.mosaic.data
+
     @cached_property
     def maps(self) -> xr.Dataset:
         return self.mosaic.maps()
@@ -208,4 +212,4 @@ class StreamedResult(Result):
 
     def to_dict(self) -> dict[str, Any]:
         own = findings_dict(self.media, self.flaws, self.sources) if self.mosaic.searched else {}
-        return super().to_dict() | own | {"data": summarise(self.mosaic.data)}
+        return super().to_dict() | own | {"data": summarise(self.whole)}
