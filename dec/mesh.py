@@ -174,9 +174,6 @@ class Mesh(CellComplex):
                         self.corners(block, cells)[list(face)],
                     )
 
-    def patches(self, k: int) -> Iterator[Batch]:
-        return self.batches(k)
-
     def _turned(self, k: int, signs: np.ndarray) -> dict[str, np.ndarray]:
         """Blocks of the k-cells whose sign is not zero, in order, mirrored where it is negative."""
         if k == self.dimension:
