@@ -10,7 +10,6 @@ import xarray as xr
 
 from ..dec import InputError
 from .coordinates import LEAST_SAMPLES, as_coordinate, lines_on, narrowed, order_of, step_of
-from .directions import AmbiguousAxes as AmbiguousAxes
 from .names import is_time, split_unit
 from .options import NOTES, Options
 from .variables import ORDER, as_authored, as_variable, shape_of
