@@ -168,9 +168,10 @@ class _Gallery:
                 f"SHA-256 of {name}": each
                 for name, each in (origin.digests() if origin else {}).items()
             },
-            "SHA-256 of the data as read": data_digest(result.data),
         }
-        data = result.data
+        data = result.whole
+        if data is result.data:  # a streamed scan is not read again for this
+            facts["SHA-256 of the data as read"] = data_digest(data)
         names = ", ".join(field.label or field.name for field in data.fields[:_MOST_FIELDS])
         names += " and more" * (len(data.fields) > _MOST_FIELDS)
         axes = [

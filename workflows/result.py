@@ -91,6 +91,11 @@ class Result:
         return Inspection(self.data, [survey_of(fit) for fit in alone if not obstacle(fit)])
 
     @property
+    def whole(self) -> Measurement:
+        """All that was fitted. Of a streamed scan, `data` is only one block."""
+        return self.data
+
+    @property
     def mapped(self) -> bool:
         """Whether the law's coefficients were mapped."""
         return any(
