@@ -23,7 +23,8 @@ from .start import unresolved_steps, without_first
 MIN_SAMPLES = 5
 MIN_TOTAL = 20
 _MOST_PIECES = 5
-_SCREENED_ROWS = 60_000
+_SCREENED_ROWS, ENOUGH_ROWS, ALL_ROWS = 60_000, 600_000, 4_000_000
+"""Only a fit that noise limits gains from having every overlapping row."""
 _PATCHES, _LARGE_MESH = {1: 1024, 2: 1024, 3: 512}, 25_000
 _NOISY = 0.05
 _CLEAN = 1e-3
@@ -187,7 +188,7 @@ class Problem:
         strides = strides_for(scale)
         if isinstance(patch := scale[-1], Patch) and (sites := observation.data.sites):
             # A patch costs far more to build than a grid's row, which repeats.
-            final = len(sites) >= _LARGE_MESH and most_rows > _SCREENED_ROWS
+            final = len(sites) >= _LARGE_MESH and most_rows >= ALL_ROWS
             most = _PATCHES[patch.dimension] * (4 if final else 1)
             strides[-1] = max(strides[-1], (len(sites) / most) ** (1 / patch.dimension))
         while _count(scale, observation.data, strides) > most_rows:

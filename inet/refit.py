@@ -11,7 +11,7 @@ from .debiasing import debiased
 from .design import Design
 from .fit import QUIET, Fit, fit_at, regraded_residual, rough_fit
 from .iterative import can_iterate
-from .problem import Problem
+from .problem import ALL_ROWS, ENOUGH_ROWS, Problem
 from .profile import COARSE_SAMPLING
 from .regression import inverse, total_least_squares
 from .scale import Choices, Scale
@@ -21,8 +21,7 @@ from .whitening import can_polish
 
 _NEARBY = (1.4, 1 / 1.4)
 _NARROWER, _NARROWER_IN_TIME = (0.6, 0.8), (0.45, 0.7)
-_CHEAP_ROWS, _ENOUGH_ROWS, _ALL_ROWS = 20_000, 600_000, 4_000_000
-"""Only a fit that noise limits gains from having every overlapping row."""
+_CHEAP_ROWS = 20_000
 _LEGIBLE = 0.3
 """With more of the lead lost in noise, the unexplained share would tell the user little."""
 _WORTH_MOVING = 0.1
@@ -93,7 +92,7 @@ def _on_all(problem: Problem, first: Fit) -> Fit:
     if first.limit == "noise" and len(columns) > 1:
         fit = debiased(_sharpened(problem, first))
     else:
-        final = problem.reading(reading.scale, problem.whole, _ENOUGH_ROWS)
+        final = problem.reading(reading.scale, problem.whole, ENOUGH_ROWS)
         fit = (
             first
             if final is reading
@@ -141,16 +140,16 @@ def _sharpened(problem: Problem, first: Fit) -> Fit:
     in_time = [(factor, *[1.0] * (axes - 1)) for factor in _NARROWER_IN_TIME]
     in_time = in_time if first.estimate.whitened and axes > 1 else []
     for factors in (*everywhere, *in_time):
-        reading = problem.reading(problem.scale(factors), problem.whole, _ALL_ROWS)
+        reading = problem.reading(problem.scale(factors), problem.whole, ALL_ROWS)
         if reading.size <= (_CHEAP_ROWS if linear else _CHEAP_ROWS // 8):
             fit = fit_at(reading, columns, first.coefficients)
             if fit.estimate.whitened and fit.noise_share < _LEGIBLE and fit.explains:
                 return fit
-    reading = problem.reading(design.reading.scale, problem.whole, _ALL_ROWS)
+    reading = problem.reading(design.reading.scale, problem.whole, ALL_ROWS)
     if first.estimate.whitened and reading is design.reading:
         return first
     if not problem.data.sites and not can_polish(reading, design.propagation.linear):
-        reading = problem.reading(_most_precise(problem, columns), problem.whole, _ALL_ROWS)
+        reading = problem.reading(_most_precise(problem, columns), problem.whole, ALL_ROWS)
     return fit_at(reading, columns, first.coefficients)
 
 
@@ -165,7 +164,7 @@ def _most_precise(problem: Problem, columns: Sequence[Column]) -> Scale:
         if any(s.width > axis.reach for s, axis in zip(scale, sample.data.lines, strict=False)):
             return np.inf
         if scale not in variances:
-            design = Design.of(problem.reading(scale, sample, _ENOUGH_ROWS), columns)
+            design = Design.of(problem.reading(scale, sample, ENOUGH_ROWS), columns)
             basis, covariance = design.basis[1:, 1:], total_least_squares(design).covariance
             variances[scale] = np.log(np.diag(basis @ covariance @ basis.T) + 1e-300).mean()
         return variances[scale]

@@ -1,4 +1,4 @@
-"""A measurement rid of its defects: spikes, silences, saturation, holes and gains."""
+"""A measurement rid of its defects: spikes, silences, saturation, holes, delays and gains."""
 
 from dataclasses import replace
 from functools import reduce
@@ -7,6 +7,7 @@ import numpy as np
 
 from ..dec import Field, InputError, Measurement
 from .defects import activity_of, all_alive, clipped, dead_points, noisy_points, silent_instants
+from .delays import without_delays
 from .gains import without_gains
 from .holes import counted, without_holes
 from .spikes import spikes_in
@@ -32,6 +33,7 @@ def repaired(data: Measurement) -> Measurement:
     )
     if any(np.isnan(values.max()) for values in changed):
         data = without_holes(data, notes)
+    data = without_delays(data, notes)
     fields = tuple(without_gains(field, data, notes) for field in data.fields)
     return replace(data, fields=fields, notes=tuple(notes))
 

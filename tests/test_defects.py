@@ -167,3 +167,9 @@ def test_a_glance_at_a_long_scan_misses_no_lone_defect():
         assert note in notes
     field[..., 77:83] = 0
     assert "ignored 6 silent instants of 420" in repaired(tonti.read(field)).notes
+
+
+def test_a_late_scan_line_is_no_flaw():
+    result = tonti.discover(noisy(scan().where(X != 20, scan().shift(t=1, fill_value=0)), 0.05))
+    assert result.verdict == "law" and not len(result.flaws)
+    assert coefficients(result) == pytest.approx(WAVE, rel=5e-3)

@@ -192,3 +192,10 @@ def test_progress_is_reported():
     tonti.discover(xr.Dataset({"q": field_of("duffing")}), progress=stages.append)
     assert stages[0] == "reading"
     assert "searching laws for q_tt" in stages
+
+
+@pytest.mark.parametrize("samples", [560, 630])
+def test_a_short_swing_in_unnamed_degrees_gives_the_pendulums_law(samples):
+    swing = motion(lambda q, v: -9.81 * np.sin(q) - 0.1 * v, 2, 12, 900)[:samples]
+    found = coefficients(tonti.discover(np.degrees(swing)))
+    assert found == pytest.approx({"u_tt": 1, "sin(u)": 9.81, "u_t": 0.1}, rel=1e-4)

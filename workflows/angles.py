@@ -41,10 +41,9 @@ def in_degrees_if_simpler(result: Result, retry: Callable[[Measurement], Result]
     return replace(other, notes=(*other.notes, *notes))
 
 
-def _terms(result: Result) -> dict[str, float]:
-    return {
-        t.term: t.coefficient for law in result.laws[:1] for e in law.equations for t in e.terms
-    }
+def _terms(result: Result, rank: int = 0) -> dict[str, float]:
+    laws = result.laws[rank : rank + 1]
+    return {t.term: t.coefficient for law in laws for e in law.equations for t in e.terms}
 
 
 def _may_be_degrees(field: Field, result: Result) -> bool:
@@ -52,7 +51,9 @@ def _may_be_degrees(field: Field, result: Result) -> bool:
         return False
     terms = _terms(result)
     angle = is_angle(field.name) or is_angle(field.label) or f"sin({field.name})" in terms
-    return (angle and result.verdict != "law") or _resembles_sine(terms, field.name)
+    ranks = range(1 if result.verdict == "law" else len(result.laws))
+    cubic = any(_resembles_sine(_terms(result, rank), field.name) for rank in ranks)
+    return (angle and result.verdict != "law") or cubic
 
 
 def _resembles_sine(terms: Mapping[str, float], name: str) -> bool:
