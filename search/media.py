@@ -140,8 +140,8 @@ def variation(fit: Fit) -> float:
 
 def is_spotted(fit: Fit) -> bool:
     """Whether much of a residual beyond noise lies in a spot where the field is strongest."""
-    if fit.limit == "noise" and fit.design.reading.observation.data.sites:
-        return False  # the noise of a mesh's patches is unequal
+    if fit.limit != "model" and fit.design.reading.observation.data.sites:
+        return False  # a mesh's patches differ in their noise and in their own errors
     lead, residual = (np.einsum("tn,tn->n", values, values) for values in _by_place(fit))
     worst = np.argsort(-residual)[: max(1, int(_SPOT * len(residual)))]
     excess = residual - np.median(residual)

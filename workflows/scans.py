@@ -31,7 +31,10 @@ Attempt = Callable[[Measurement, Choices], Scored]
 
 @dataclass(frozen=True)
 class Scan:
-    """The options are those of `discover`. It is given a `whole` scan, or a block of one."""
+    """The options are those of `discover`. It is given a `whole` scan, or a block of one.
+
+    A given law is first tried with `windows`, which spares the search for them where it is exact.
+    """
 
     choices: Choices
     map: bool
@@ -39,6 +42,7 @@ class Scan:
     mask: Any
     progress: Progress
     whole: bool = True
+    windows: Mapping[str, int] | None = None
 
     def searched(self, data: Measurement, search: Attempt) -> Scored:
         if len(data.axes[0]) == 1 and _is_complex(data):
@@ -62,9 +66,15 @@ class Scan:
             raise InputError("a complex field at a single frequency is fitted by the law helmholtz")
         text = _anisotropic(data) if name == "anisotropic-wave" else law
 
+        def fit(part: Measurement, choices: Choices) -> Result:
+            return fit_given(part, text, links, start, choices, self.progress, self.whole).result()
+
         def attempt(part: Measurement, choices: Choices) -> Scored:
-            fitted = fit_given(part, text, links, start, choices, self.progress, self.whole)
-            return fitted.result(), 0.0
+            with suppress(InputError):
+                quick = self.windows and fit(part, replace(choices, window=self.windows))
+                if quick and quick.verdict == "law":
+                    return quick, 0.0
+            return fit(part, choices), 0.0
 
         return self._run(data, attempt, True)
 

@@ -86,7 +86,10 @@ class Streaming:
         scales = [fit.design.reading.scale for fit in law.solution.fits]
         every = boxes(data, self.block, _margins(scales))
         start = {u.name: value.real for u, value in law.solution.estimates.values.items()}
-        scan, axes = replace(self._on_a_block, progress=quiet), Measurement(data.axes, ())
+        windows = {axis.name: own.window for axis, own in zip(data.lines, scales[0], strict=True)}
+        alike = first.verdict == "law" and len(set(scales)) == 1
+        scan = replace(self._on_a_block, progress=quiet, windows=windows if alike else None)
+        axes = Measurement(data.axes, ())
         job = BlockFit(scan, law.net, self.links, start, self.device, axes, len(every), scales)
         outcomes, inexact = {}, []
         for box, outcome in _fitted(job, data, every, workers):
