@@ -35,13 +35,12 @@ class _Part:
     nodes: _Rows = field(default_factory=list)
     blocks: list[tuple[str, np.ndarray]] = field(default_factory=list)
     sets: dict[str, list[int]] = field(default_factory=dict)
+    spellings: dict[str, str] = field(default_factory=dict)
     sections: list[tuple[str, str]] = field(default_factory=list)
 
     def members(self, name: str) -> list[int]:
         """A set's element numbers. Its name may be spelled in any case."""
-        return self.sets.setdefault(
-            next((n for n in self.sets if n.lower() == name.lower()), name), []
-        )
+        return self.sets.setdefault(self.spellings.setdefault(name.lower(), name), [])
 
 
 def read_abaqus(path: Path) -> Piece:
@@ -173,9 +172,10 @@ def _regions(parts: list[_Part]) -> dict[str, np.ndarray]:
     regions: dict[str, list[int]] = {}
     assigned, start = any(part.sections for part in parts), 0
     for part in parts:
-        labels = np.concatenate([rows[:, 0] for _, rows in part.blocks])
+        labels = Labels(np.concatenate([rows[:, 0] for _, rows in part.blocks]), "element")
         for region, name in part.sections if assigned else [(name, name) for name in part.sets]:
-            rows = start + np.flatnonzero(np.isin(labels, part.members(name)))
+            members = np.unique(np.array(part.members(name), int))
+            rows = start + labels.rows(members[labels.known(members)])
             regions.setdefault(region, []).extend(rows.tolist())
-        start += len(labels)
+        start += len(labels.order)
     return {name: np.array(rows) for name, rows in regions.items() if rows}

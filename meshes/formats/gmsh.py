@@ -29,7 +29,6 @@ _NODE_COUNTS = {
     "pyramid": {7: 5, 14: 14, 19: 13, 118: 30, 119: 55, 125: 21},
 }
 _TYPES = {code: (kind, n) for kind, counts in _NODE_COUNTS.items() for code, n in counts.items()}
-_LOOK_AHEAD = 512
 _PART = re.compile(r"(.*)_([1-9]\d*)(\.msh)", re.IGNORECASE)
 
 
@@ -197,35 +196,34 @@ class _Reader:
 
     def _old_elements(self, numbers: Numbers, count: int) -> None:
         flat = numbers.take(len(numbers.data) // (4 if self.order else 1), "i4")
-        found: dict[int, list[tuple[np.ndarray, np.ndarray]]] = {}
-        while count > 0:
-            code, tags, rows, flat = self._old_run(flat, count)
-            groups = rows[:, 1] if tags else np.zeros(len(rows), int)
-            if tags >= 4:
-                self.held.update(np.unique(rows[:, 4]).tolist())
-            found.setdefault(code, []).append((np.delete(rows, np.s_[1 : 1 + tags], 1), groups))
-            count -= len(rows)
-        for code, runs in found.items():
-            rows, groups = map(np.concatenate, zip(*runs, strict=True))
-            self.blocks.append((_TYPES[code][0], rows, groups))
+        codes, labels, starts, tags = self._old_places(flat.data, count).reshape(-1, 4).T
+        self.held.update(np.unique(flat[starts[tags >= 4] + 3]).tolist())
+        groups = np.where(tags, flat[starts], 0)
+        for code in codes[np.sort(np.unique(codes, return_index=True)[1])].tolist():
+            (kind, size), own = _TYPES[code], codes == code
+            nodes = flat[(starts + tags)[own, None] + np.arange(size)]
+            self.blocks.append((kind, np.c_[labels[own], nodes], groups[own]))
 
-    def _old_run(self, flat: np.ndarray, most: int) -> tuple[int, int, np.ndarray, np.ndarray]:
-        """The first elements' type, count of tags, rows (number, tags, nodes), and what follows.
-
-        In text, each states its type after its number. In binary, a header precedes one or more.
-        """
-        if len(flat) < 3:
+    def _old_places(self, flat: memoryview, count: int) -> np.ndarray:
+        """For each element in turn: its type, its number, where its tags start, and how many."""
+        places: list[int] = []
+        position = left = code = tags = 0
+        for _ in range(count):
+            if position + 3 > len(flat):
+                raise truncated("it ends inside $Elements")
+            if not self.order:
+                label, code, tags = flat[position : position + 3]
+                position += 3
+            else:
+                if not left:
+                    code, left, tags = flat[position : position + 3]
+                    position += 3
+                label, position, left = flat[position], position + 1, left - 1
+            places += code, label, position, tags
+            position += tags + _element_type(code)[1]
+        if position > len(flat):
             raise truncated("it ends inside $Elements")
-        code, shared, tags = flat[:3].tolist() if self.order else (flat[1], 1, flat[2])
-        width = 1 + tags + _element_type(code)[1]
-        header, size = (np.s_[:3], 3 + shared * width) if self.order else (np.s_[1:3], 2 + width)
-        if min(shared - 1, tags) < 0 or size > len(flat):
-            raise truncated("it ends inside $Elements")
-        records = flat[: size * min(len(flat) // size, most, _LOOK_AHEAD)].reshape(-1, size)
-        alike = (records[:, header] == flat[header]).all(axis=1)
-        records = records[: np.argmin(np.append(alike, False))]
-        rows = np.delete(records, header, 1).reshape(-1, width)
-        return int(code), int(tags), rows, flat[records.size :]
+        return np.array(places, int)
 
     def piece(self) -> Piece:
         if not self.nodes or not self.blocks:

@@ -45,13 +45,19 @@ class Labels:
     """Finds points or cells by the numbers that a file gives them, in any order and with gaps."""
 
     def __init__(self, labels: np.ndarray, noun: str) -> None:
+        if not len(labels):
+            raise InputError(f"it is incomplete: no {noun} is defined")
         self.order, self.noun = np.argsort(labels, kind="stable"), noun
         self.sorted = labels[self.order]
 
     def known(self, labels: np.ndarray) -> np.ndarray:
-        return np.isin(labels, self.sorted)
+        return self.sorted[self._places(labels)] == labels
 
     def rows(self, labels: np.ndarray) -> np.ndarray:
-        if not (known := self.known(labels)).all():
-            raise InputError(f"it is incomplete: {self.noun} {labels[~known][0]} is not defined")
-        return self.order[np.searchsorted(self.sorted, labels, side="right") - 1]
+        places = self._places(labels)
+        if (unknown := self.sorted[places] != labels).any():
+            raise InputError(f"it is incomplete: {self.noun} {labels[unknown][0]} is not defined")
+        return self.order[places]
+
+    def _places(self, labels: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.sorted, labels, side="right") - 1

@@ -80,12 +80,15 @@ def read_obj(path: Path) -> Piece:
                 raise InputError("a face is incomplete: it has fewer than three corners")
             cells = [tuple(nodes)] if keyword == "f" else list(pairwise(nodes))
             faces += cells
-            labels += [groups.setdefault(tuple(current.values()), len(groups))] * len(cells)
+            labels += [groups.setdefault(tuple(current.values()), len(groups)) for _ in cells]
     blocks, order = _polygons(faces)
     piece = Piece(np.array(points, float), blocks)
-    for column in np.array(list(groups), str).reshape(-1, 3)[np.array(labels, int)[order]].T:
-        if len(names := dict.fromkeys(column.tolist())) > 1:
-            tag_by_sets(piece, {name: np.flatnonzero(column == name) for name in names if name})
+    for column in zip(*groups, strict=True):
+        if len(set(column)) > 1:
+            sets: dict[str, list[int]] = {}
+            for row, face in enumerate(order.tolist()):
+                sets.setdefault(column[labels[face]], []).append(row)
+            tag_by_sets(piece, {name: np.array(rows) for name, rows in sets.items() if name})
             break
     return piece
 
