@@ -22,12 +22,22 @@ _MOST_DOUBT = 0.25
 class Level(NamedTuple):
     """Coefficients by (unknown, node) when they are constant over `width` node spacings.
 
-    `draws`, by (unknown, draw, node), are what noise alone might add to them.
+    `draws`, by (unknown, draw, node), are what noise alone might add to them. They take most of
+    a map's memory, so are in single precision and in the same `units` at every level.
     """
 
     width: float
     values: np.ndarray
     draws: np.ndarray
+    units: np.ndarray
+
+    @property
+    def variances(self) -> np.ndarray:
+        return _mean_square(self.draws) * self.units**2
+
+
+def _mean_square(draws: np.ndarray) -> np.ndarray:
+    return np.einsum("akn,akn->an", draws, draws).astype(float) / draws.shape[1]
 
 
 def pivot_of(snapshots: Snapshots) -> int:
@@ -121,8 +131,15 @@ class Medium:
     @cached_property
     def scores(self) -> np.ndarray:
         """Draws of the score that noise alone gives, by (unknown, draw, node)."""
-        smooth = self.completed(self.fit(self.widths[2]))
-        return self.design.chance_scores(smooth, self.others) * np.sqrt(self.excess)
+        smooth, design = self.fit(self.widths[2]), self.design
+        scores = design.chance_scores(self.completed(smooth), self.others)
+        # Where a column happens to vanish, so do its draws; but noise times noise is always there.
+        own = np.einsum("aan->an", design.noise_gram)[self.others]
+        least = own * self.power(smooth)[1] / design.snapshots.modes
+        return (
+            scores
+            * np.sqrt(self.excess * (least / (_mean_square(scores) + 1e-300)).clip(1))[:, None]
+        )
 
     @cached_property
     def levels(self) -> list[Level]:
@@ -130,10 +147,12 @@ class Medium:
         scores = self.scores * np.sqrt(self._coherence(self.scores))
         sizes, levels = abs(scores).max(axis=(1, 2), keepdims=True) + 1e-300, []
         scores = (scores / sizes).astype(np.float32)
+        units = (abs(self._solution(np.inf)[1]) * sizes[..., 0]).sum(axis=1) + 1e-300
         for width in (*self.widths, np.inf):
             values, response = self._solution(width)
-            draws = np.einsum("abn,bkn->akn", response * sizes[..., 0], self.pooled(scores, width))
-            levels.append(Level(width, values, draws))
+            response = (response * sizes[..., 0] / units[..., None]).astype(np.float32)
+            draws = np.einsum("abn,bkn->akn", response, self.pooled(scores, width))
+            levels.append(Level(width, values, draws, units))
         return levels
 
     def _coherence(self, scores: np.ndarray) -> np.ndarray:
@@ -168,12 +187,12 @@ class Medium:
         values, draws = coarse.values, coarse.draws
         for level, wider in zip(finer[::-1], (*self.widths[1:], np.inf)[::-1], strict=True):
             detail, chance = level.values - coarse.values, level.draws - coarse.draws
-            variance = np.einsum("akn,akn->an", chance, chance) / chance.shape[1] + 1e-300
+            variance = _mean_square(chance) * level.units**2 + 1e-300
             ratio = self.mean(detail**2 / variance, 2 * wider)
             gain = 1 - (_THRESHOLD / ratio.clip(_THRESHOLD)) ** 2
             values, coarse = values + gain * detail, level
-            draws = draws + np.sqrt(gain)[:, None] * chance
-        return values, draws
+            draws = draws + np.sqrt(gain, dtype=np.float32)[:, None] * chance
+        return values, draws * coarse.units[..., None]
 
     def bias(self, coefficients: np.ndarray) -> np.ndarray:
         """How far coefficients, with 1 for the lead's, may be off for reasons other than noise.
@@ -205,7 +224,7 @@ class Medium:
             [gram[column, column] for gram in (self.design.gram, self.design.noise_gram)]
         )
         total, noise = self.pooled(powers, level.width)
-        doubt = level.draws[main].std(axis=0)
+        doubt = np.sqrt(level.variances[main])
         loud = total > 2 * noise + _FAINT * np.quantile(total, 0.99)
         return self.design.used & loud & (doubt < _MOST_DOUBT * abs(self.uniform[main]))
 

@@ -80,8 +80,7 @@ def least_contrast(medium: Medium) -> float:
 
 def deviation(medium: Medium, level: Level, unknown: int = 0) -> np.ndarray:
     """The standard error of an unknown, steadied by its neighbours' but never lowered."""
-    draws = level.draws[unknown]
-    logs = np.log(np.einsum("kn,kn->n", draws, draws) / len(draws) + 1e-300)
+    logs = np.log(level.variances[unknown] + 1e-300)
     return np.exp(np.maximum(logs, medium.mean(logs, max(2 * level.width, medium.widths[2]))) / 2)
 
 

@@ -283,3 +283,11 @@ def test_a_few_sensors_with_errors_of_their_own_give_the_diffusivity():
 def test_bad_options_name_their_cause(options, cause):
     with pytest.raises(InputError, match=cause):
         tonti.fit(plate("sound")[:60, :24, :24], **{"law": "wave"} | options)
+
+
+def test_the_zeros_of_a_field_at_one_frequency_are_no_flaws():
+    x, y = np.ogrid[0:50:0.25, 0:80:0.4]
+    field = sum(np.exp(1.5j * (x * np.cos(a) + y * np.sin(a)) + 1j * a) for a in range(12))
+    field += 0.1 * np.random.default_rng(4).standard_normal(field.shape)
+    result = tonti.fit(field, "helmholtz", axes="x,y", spacing={"x": 0.25, "y": 0.4}, map=True)
+    assert (result.media[0]["form"], len(result.flaws)) == ("uniform", 0)

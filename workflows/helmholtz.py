@@ -86,9 +86,8 @@ def _uniform(survey: Survey) -> Medium:
 def _coefficients(medium: Medium) -> tuple[np.ndarray, np.ndarray]:
     """Of the columns, with 1 for the lead's; and their covariance."""
     level = medium.levels[-1]
-    best, moved = (
-        medium.completed(x)[..., 0] for x in (level.values, level.values[:, None] + level.draws)
-    )
+    others = level.values[:, None] + level.draws * level.units[..., None]
+    best, moved = (medium.completed(each)[..., 0] for each in (level.values, others))
     changes = moved / moved[0] - (best / best[0])[:, None]
     return best / best[0], changes @ changes.T / changes.shape[1]
 
