@@ -20,7 +20,7 @@ from ..inet.problem import Problem
 from ..inet.regression import misfit_form
 from ..inet.terms import Column, Jet, Term, expanded, linear_term, order_in_time
 from .arrows import Arrow, join
-from .astar import SubsetErrors
+from .astar import SubsetErrors, least_error
 from .vector_moves import components
 
 _TERM_PENALTY = 1.0
@@ -147,7 +147,7 @@ class Chooser:
     def _does_without(
         self, functions: Sequence[Option], old: Option, index: int, end: FormType
     ) -> bool:
-        """Whether the function at `index` resembles an old one, which adds nothing beside it."""
+        """Whether the function at `index` resembles an old one, and fits as well as it did."""
         table = self._table(end)
         places = [table.places.get(a.branch(f, end), -1) for a, f in (*functions, old)]
         if -1 in places or len(set(places)) < len(places):
@@ -155,16 +155,22 @@ class Chooser:
         (first, shared), (_, second) = table.forms[2][np.ix_(*[[places[index], places[-1]]] * 2)]
         if not shared**2 > _TWINS * first * second:
             return False
-        *new, extra = (table.columns[place] for place in places)
+        both = places[:-1], [*places[:index], places[-1], *places[index + 1 : -1]]
+        after, before = (least_error(table.forms[0][np.ix_(own, own)]) for own in both)
+        # The table's narrow reading shows harmonics that a fit's wide one filters out.
+        if index and after > _WORSE * before:
+            return False
         try:
-            if index:
-                both = fit_at(self._readings[0], [*new, extra])
-                return bool(both.coefficients[-1] ** 2 < _SIGMAS**2 * both.covariance[-1, -1])
-            # Beside the lead, its twin would only cancel it.
-            plain, other = (fit_at(self._readings[0], [lead, *new[1:]]) for lead in (new[0], extra))
+            laws = ([table.columns[place] for place in own] for own in both)
+            plain, other = (fit_at(self._readings[0], columns) for columns in laws)
         except InputError:
             return False
-        return plain.limit != "model" or plain.share - plain.noise_share < _WORSE * other.share
+        if not index:
+            # Two leads have noise of different kinds, so their χ² do not compare.
+            return plain.limit != "model" or plain.share - plain.noise_share < _WORSE * other.share
+        excess = plain.estimate.noise_ratio - other.estimate.noise_ratio
+        rows = 2 / max(plain.estimate.fluctuation, other.estimate.fluctuation) ** 2
+        return bool(rows * excess < _SIGMAS**2 * max(other.estimate.noise_ratio, 1))
 
     def _with_terms(self, choice: Choice) -> Choice:
         table = self._table(choice.end)

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import known_systems
 import numpy as np
@@ -17,6 +18,7 @@ from tonti.inet.rival_rows import Rule
 from tonti.inet.rivals import RivalReading
 from tonti.inet.terms import LAPLACIAN, linear_term
 from tonti.meshes.formats import MeshFile
+from tonti.search.contest import Contest, problem_for, with_noise
 from tonti.workflows.comparison import compare_on_demo
 
 
@@ -103,6 +105,17 @@ def test_every_rival_is_right_on_clean_well_sampled_data(tmp_path):
     numbers, *pictures = comparison.save(tmp_path)
     assert json.loads(numbers.read_text())["methods"][0]["method"] == "finite differences"
     assert [picture.read_bytes()[1:4] for picture in pictures] == [b"PNG"] * 2
+
+
+def test_skipping_settings_at_more_noise_loses_no_winner():
+    data = plane_waves(lambda k: 2j * abs(k[0]), (1, 2), x=steps(60, 0.3), t=steps(70, 0.15))
+    fits = tonti.fit(data, "wave").laws[0].solution.fits
+    hypothesis, truth = [fits[0].columns], {"u_tt": {"u_xx": 4.0}}
+    low, high = (problem_for(with_noise(tonti.read(data), x, 0), hypothesis) for x in (0.01, 0.05))
+    skipping = Contest(low, fits, truth).noisier(high)
+    every = replace(skipping, floors=dict.fromkeys(skipping.floors, 0.0))
+    assert len(skipping.attempts) < len(every.attempts)
+    assert skipping.best == every.best
 
 
 def test_a_mesh_series():

@@ -129,6 +129,7 @@ def test_a_sine_does_not_stand_in_for_its_small_argument():
     swing = noisy(motion(lambda q, v: -4 * q, 0.1, 30), 0.05)
     result = tonti.explore(swing, basis="1, sin(x), x, cos(x), x**2")
     assert terms(result.laws[0]) == pytest.approx({"u_tt": 1, "u": 4}, rel=0.01)
+    assert terms(result.laws[1]).keys() == {"u_t**2", "u**2", "1"}
 
 
 def test_weak_damping_that_the_fit_resolves_comes_first():
