@@ -15,6 +15,7 @@ _FINEST, _COARSEST = 0.8, 32
 _THRESHOLD = 2.5
 """Detail is kept where its local power is this many times that of its noise."""
 _CHANCE_ROUGHNESS = 1.3
+_ABSORBED = 0.85
 _FAINT = 1e-6
 _MOST_DOUBT = 0.25
 
@@ -126,7 +127,10 @@ class Medium:
         """The local residual as a multiple of what white noise explains."""
         left, noise = self.pooled(np.stack(self.power(self.fit(self.widths[1]))), self.widths[2])
         typical = left.sum() / max(noise.sum(), 1e-300)
-        return (left / (noise + 1e-300)).clip(min(typical, 1) / 2)
+        ratio = (left / (noise + 1e-300)).clip(min(typical, 1) / 2)
+        # With few modes, the local fit takes up much of the noise itself.
+        kept = 1 - _ABSORBED * min(len(self.others) / self.design.snapshots.modes, 1)
+        return np.maximum(ratio, (ratio / kept).clip(max=1))
 
     @cached_property
     def scores(self) -> np.ndarray:

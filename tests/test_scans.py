@@ -291,3 +291,11 @@ def test_the_zeros_of_a_field_at_one_frequency_are_no_flaws():
     field += 0.1 * np.random.default_rng(4).standard_normal(field.shape)
     result = tonti.fit(field, "helmholtz", axes="x,y", spacing={"x": 0.25, "y": 0.4}, map=True)
     assert (result.media[0]["form"], len(result.flaws)) == ("uniform", 0)
+
+
+def test_the_one_mode_left_of_a_decay_shows_no_flaw():
+    axes = {"x": steps(44, 0.25), "y": steps(40, 0.25), "t": 5.35 + steps(53, 0.05)}
+    late = plane_waves(lambda k: -0.3 * k @ k, (0.6, 2.2), **axes)
+    for seed in range(6):
+        result = tonti.fit(noisy(late, 0.15, seed), "heat", map=True)
+        assert (result.media[0]["form"], len(result.flaws)) == ("uniform", 0)

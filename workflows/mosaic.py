@@ -25,6 +25,7 @@ from .result import Result
 from .summary import summarise
 
 Spot = TypeVar("Spot", Flaw, Source)
+Key = tuple[str, Any]
 
 _APART = 0.004
 _MOST_OVER_TIME, _MOST_SEARCHED = 5_000_000, 1_000_000
@@ -49,25 +50,21 @@ class _Mean:
         self._totals[where] += np.where(known, values * weights, 0)
         self.weights[where] += np.where(known, weights, 0)
 
-    def add_by_precision(self, box: Box, part: Map) -> None:
-        self.add(box, part.values, 1 / (part.errors**2 + 1e-300))
-
     @property
     def values(self) -> np.ndarray:
         return self._totals / np.where(self.weights > 0, self.weights, np.nan)
 
-    @property
-    def errors(self) -> np.ndarray:
-        return np.where(self.weights > 0, self.weights, np.nan) ** -0.5
-
 
 @dataclass(eq=False)
 class Mosaic:
-    """Coefficients are averaged by their precision. Of a piece, no array is kept."""
+    """Blocks count by their signal at each point, as instants do in one fit.
+
+    By their precision, a faint wave of another kind that arrives alone would prevail.
+    """
 
     data: Measurement
     blocks_agree: bool = True
-    _means: dict[tuple[str, Any], _Mean] = field(default_factory=dict)
+    _means: dict[Key, _Mean] = field(default_factory=dict)
     _attributes: dict[str, dict[str, str]] = field(default_factory=dict)
     _pieces: list[Piece] = field(default_factory=list)
 
@@ -86,7 +83,7 @@ class Mosaic:
         """The points that a source disturbs. A block with one at its edge may not see it."""
         return np.zeros(self.data.shape[1:], bool)
 
-    def _mean(self, key: tuple[str, Any], steps: Sequence[int]) -> _Mean:
+    def _mean(self, key: Key, steps: Sequence[int]) -> _Mean:
         if key not in self._means:
             self._means[key] = _Mean(self.data.shape, steps)
         return self._means[key]
@@ -97,20 +94,27 @@ class Mosaic:
                 self._mean((kind, number), self._residual_steps).add(box, values)
         for name, part in piece.maps.items():
             self._attributes[name] = part.attributes
-            self._mean(("map", name), [1] * len(self.data.space)).add_by_precision(box, part)
+            self._add_map(("map", name), [1] * len(self.data.space), box, part, piece.weights)
         for number, search in piece.searches.items():
-            self._mean(("ratios", number), self._search_steps).add_by_precision(box, search.ratios)
+            self._add_map(("ratios", number), self._search_steps, box, search.ratios, piece.weights)
         for source in piece.sources:
             self.near_sources[box[1:]] |= source.points
         searches = {n: search._replace(ratios=None) for n, search in piece.searches.items()}
         sources = [source._replace(nodes=None, points=None) for source in piece.sources]
-        self._pieces.append(Piece({}, {}, searches, sources, piece.media))
+        self._pieces.append(Piece({}, np.zeros(0), {}, searches, sources, piece.media))
 
-    def _clear(self, key: tuple[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+    def _add_map(
+        self, key: Key, steps: Sequence[int], box: Box, part: Map, weights: np.ndarray
+    ) -> None:
+        self._mean(key, steps).add(box, part.values, weights)
+        self._mean(("variance", key), steps).add(box, weights * part.errors**2, weights)
+
+    def _clear(self, key: Key) -> tuple[np.ndarray, np.ndarray]:
         """A map over space and its errors, without the points near sources."""
-        mean = self._means[key]
+        mean, variance = self._means[key], self._means["variance", key]
         near = self.near_sources[*(np.s_[::step] for step in mean.steps)]
-        return np.where(near, np.nan, mean.values), np.where(near, np.nan, mean.errors)
+        errors = np.sqrt(variance.values / (variance.weights + 1e-300))
+        return np.where(near, np.nan, mean.values), np.where(near, np.nan, errors)
 
     def maps(self) -> xr.Dataset:
         data, steps, means = self.data, self._residual_steps, self._means

@@ -16,6 +16,8 @@ from .inspection import Inspection, Map
 from .materials import properties
 from .result import Result
 
+_RIM = 0.01
+
 
 class Search(NamedTuple):
     """A search for flaws under one equation. `ratios` are comparable between blocks."""
@@ -30,6 +32,7 @@ class Piece(NamedTuple):
     """Arrays are on the block's points. `powers` and `searches` go by their equation's number."""
 
     powers: dict[int, np.ndarray]
+    weights: np.ndarray
     maps: dict[str, Map]
     searches: dict[int, Search]
     sources: Sequence[Source]
@@ -43,7 +46,15 @@ def piece_of(result: Result, scales: Sequence[Scale], blocks: int) -> Piece:
         with suppress(InputError):
             powers[number] = _powers(fit, scale)
     searches, sources = _searches(inspection, blocks), inspection.found_sources
-    return Piece(powers, inspection.arrays, searches, sources, inspection.media)
+    weights = _weights(powers.get(0), result.data.shape[1:])
+    return Piece(powers, weights, inspection.arrays, searches, sources, inspection.media)
+
+
+def _weights(powers: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarray:
+    """The power of the law's terms at each point of space; little at the block's rim."""
+    sizes = np.ma.masked_invalid(np.zeros(shape) if powers is None else powers[1])
+    sizes = sizes.mean(axis=0) if sizes.ndim > len(shape) else sizes
+    return np.ma.filled(sizes, _RIM * float(np.ma.filled(sizes.mean(), 0))) + 1e-100
 
 
 def _powers(fit: Fit, scale: Scale) -> np.ndarray:

@@ -71,8 +71,8 @@ class Scan:
 
         def attempt(part: Measurement, choices: Choices) -> Scored:
             with suppress(InputError):
-                quick = self.windows and fit(part, replace(choices, window=self.windows))
-                if quick and quick.verdict == "law":
+                known = replace(choices, window=self.windows)
+                if self.windows and (quick := fit(part, known)).verdict == "law":
                     return quick, 0.0
             return fit(part, choices), 0.0
 
