@@ -78,6 +78,11 @@ def order_in_time(terms: Iterable[Term]) -> int:
     return max(map(time_order, terms), default=0)
 
 
+def has_inner_derivative(column: Column) -> bool:
+    """Whether a derivative stands inside a function, where no weights can take it over."""
+    return any(jet.along for term in column for jet in arguments(term.function))
+
+
 def differentiate(polynomial: Polynomial, direction: str) -> Polynomial:
     """The total derivative, by the chain rule."""
     return collect(

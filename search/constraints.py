@@ -18,13 +18,24 @@ from ..inet.functions import Factor, Monomial, arguments
 from ..inet.integral import IntegralReading
 from ..inet.problem import Problem
 from ..inet.regression import misfit_form
-from ..inet.terms import Column, Jet, Term, expanded, linear_term, order_in_time
+from ..inet.terms import (
+    Column,
+    Jet,
+    Term,
+    expanded,
+    has_inner_derivative,
+    linear_term,
+    order_in_time,
+)
 from .arrows import Arrow, join
 from .astar import SubsetErrors, least_error
 from .vector_moves import components
 
 _TERM_PENALTY = 1.0
 """For each function beyond one on each link."""
+_FLATTERY = 20.0
+"""The factor on a share with a function of a derivative in it. Smoothing hides some of its noise,
+and on one orbit such a function can stand in for a term of the true law."""
 _CONSTANT = 0.3
 """A constant counts as this much of a term, since it may only be an offset."""
 _LEAST_CONTENT = 0.2
@@ -32,7 +43,7 @@ _LEAST_CONTENT = 0.2
 _NARROWER, _LEGIBLE = (0.35, 0.5, 0.7), 0.01
 _DRAWS = 4000
 _TWINS = 0.5
-"""The squared correlation from which one function may be standing in for another."""
+"""The squared correlation from which one lead may be standing in for another."""
 _SIGMAS, _WORSE = 4.0, 1.2
 
 Option = tuple[Arrow, Monomial]
@@ -60,12 +71,14 @@ class _Table(NamedTuple):
 
     They are of the rows, of the rows less their mean, and of unrelated values less theirs.
     `kinds` has each column's order in time, and a number for its set of fields: 0 if that is empty.
+    A function of a derivative is read from `smoothed` values, which flatters its share.
     """
 
     places: dict[Branch, int]
     columns: list[Column]
     forms: np.ndarray
     kinds: np.ndarray
+    smoothed: np.ndarray
 
 
 def readings_for(problem: Problem) -> list[IntegralReading]:
@@ -121,7 +134,9 @@ class Chooser:
                 table.forms[:, *np.ix_(places[order], places[order])], chosen, alike
             )
             extra = (chosen @ np.where(varies, 1, _CONSTANT) + 1 - len(arrows)).clip(0)
-            losses = self.error_loss(shares) + _TERM_PENALTY * extra
+            smoothed = table.smoothed[places[order]]
+            doubts = np.where(smoothed[0] | chosen[:, smoothed].any(axis=1), _FLATTERY, 1)
+            losses = self.error_loss(doubts * shares) + _TERM_PENALTY * extra
             losses[~(chance > _LEAST_CONTENT)] = np.inf
             if losses[index := int(losses.argmin())] < best.loss:
                 used = [lead, *order[chosen[index]]]
@@ -132,8 +147,7 @@ class Chooser:
     def plainest(self, choice: Choice) -> Choice:
         """The choice with x for sin x and the like, where the data cannot tell them apart.
 
-        Shares do not settle that: between such twins they differ by chance, and a function of a
-        derivative is read from smoothed values, which flatters it.
+        Shares alone do not settle that: between such twins they differ by chance.
         """
         for index, (arrow, function) in enumerate(choice.functions):
             plainer = (f for f in arrow.basis if f and _intricacy(f) < _intricacy(function))
@@ -147,18 +161,16 @@ class Chooser:
     def _does_without(
         self, functions: Sequence[Option], old: Option, index: int, end: FormType
     ) -> bool:
-        """Whether the function at `index` resembles an old one, and fits as well as it did."""
+        """Whether the function at `index` fits as well as an old one did."""
         table = self._table(end)
         places = [table.places.get(a.branch(f, end), -1) for a, f in (*functions, old)]
         if -1 in places or len(set(places)) < len(places):
             return False
-        (first, shared), (_, second) = table.forms[2][np.ix_(*[[places[index], places[-1]]] * 2)]
-        if not shared**2 > _TWINS * first * second:
-            return False
         both = places[:-1], [*places[:index], places[-1], *places[index + 1 : -1]]
         after, before = (least_error(table.forms[0][np.ix_(own, own)]) for own in both)
+        (first, shared), (_, second) = table.forms[2][np.ix_(*[[places[index], places[-1]]] * 2)]
         # The table's narrow reading shows harmonics that a fit's wide one filters out.
-        if index and after > _WORSE * before:
+        if not (after < _WORSE * before if index else shared**2 > _TWINS * first * second):
             return False
         try:
             laws = ([table.columns[place] for place in own] for own in both)
@@ -197,7 +209,10 @@ class Chooser:
                 np.cov(values.numpy()).reshape(forms.shape[1:]),
             )
         first = [own[min(own)] for own in parts.values()]
-        return _Table({branch: j for j, branch in enumerate(parts)}, first, forms, _kinds(first))
+        smoothed = np.array(list(map(has_inner_derivative, first)), bool)
+        return _Table(
+            {branch: j for j, branch in enumerate(parts)}, first, forms, _kinds(first), smoothed
+        )
 
     def _parts(self, branch: Branch) -> dict[str, Column]:
         """A branch's components; none if it vanishes, or cannot be evaluated on this data."""

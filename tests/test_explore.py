@@ -136,3 +136,8 @@ def test_weak_damping_that_the_fit_resolves_comes_first():
     result = tonti.explore(noisy(motion(lambda q, v: -9.81 * np.sin(q) - 0.1 * v, 2, 20), 0.02))
     expected = {"u_tt": 1, "sin(u)": 9.81, "u_t": 0.1}
     assert result.verdict == "law" and terms(result.laws[0]) == pytest.approx(expected, rel=0.03)
+
+
+def test_a_function_of_the_rate_does_not_stand_in_for_a_stiffening_spring():
+    result = tonti.explore(noisy(motion(lambda q, v: -q - q**3, 1, 20, 2000), 0.02))
+    assert terms(result.laws[0]) == pytest.approx({"u_tt": 1, "u": 1, "u**3": 1}, rel=0.1)

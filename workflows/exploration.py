@@ -17,7 +17,6 @@ from ..inet.functions import (
     Factor,
     Monomial,
     Unknown,
-    arguments,
     atoms,
     frozen,
     named,
@@ -29,6 +28,7 @@ from ..inet.problem import Problem
 from ..inet.scale import Choices
 from ..inet.solution import Solution
 from ..inet.system import fit_net
+from ..inet.terms import has_inner_derivative
 from ..inet.unfolding import Unfolding
 from ..meshes.blocks import in_memory
 from ..meshes.sources import Reading
@@ -200,8 +200,7 @@ def _verdict_on(solution: Solution) -> Verdict:
 
 def _is_exact(solution: Solution) -> bool:
     """Noise hides errors in a function of a derivative, so a law with one does not count."""
-    terms = (term for fit in solution.fits for column in fit.columns for term in column)
-    plain = not any(jet.along for term in terms for jet in arguments(term.function))
+    plain = not any(has_inner_derivative(column) for fit in solution.fits for column in fit.columns)
     return plain and _verdict_on(solution) == "law"
 
 
