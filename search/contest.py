@@ -179,9 +179,8 @@ class Contest:
         with suppress(InputError):
             found[None] = self._attempt(PAPER, paper_rule(whole.data))
         for kind in _TUNED:
-            ladder = [rule for rule in self.floors if rule.kind == kind]
-            untried, least = sorted(ladder, key=self.floors.__getitem__), {}
-            untried = untried or rules(kind, whole, orders)
+            untried = sorted(rules(kind, whole, orders), key=lambda rule: self.floors.get(rule, 0))
+            least: dict[str, float] = {}
             for _ in range(_DESCENTS):
                 for rule in (rule for rule in untried if rule not in found):
                     if self.floors.get(rule, 0) < least.get(method := _method_of(rule), np.inf):
@@ -194,12 +193,9 @@ class Contest:
         return list(found.values())
 
     def noisier(self, problem: Problem) -> "Contest":
-        """The same contest on the same data with more noise.
-
-        That only adds to what a setting leaves. It may undo some of an error: half is allowed for.
-        """
+        """The same contest with more noise, which only adds to what a setting leaves."""
         tuned = (a for a in self.attempts if a.method != PAPER)
-        floors = {a.rule: a.unexplained + a.error / 2 for a in tuned if a.rule}
+        floors = {a.rule: a.unexplained for a in tuned if a.rule}
         fits = integral_fits(problem, self.hypothesis)
         return Contest(problem, fits, self.reference, {**self.floors, **floors})
 
