@@ -14,6 +14,7 @@ from .sides import sides_of
 _TIME_POOLING = 2.0
 """Where time is kept, squares are pooled over this many spreads, to bridge their zeros."""
 _ENOUGH_INSTANTS = 40
+_ALL = slice(None)
 
 
 def residual_map(fit: Fit) -> np.ndarray:
@@ -30,8 +31,11 @@ def relative(residual: np.ndarray, size: np.ndarray) -> np.ndarray:
     return np.sqrt(2 * residual / (size + size.sum(where=known) / max(known.sum(), 1) + 1e-300))
 
 
-def residual_powers(fit: Fit, scale: Scale) -> np.ndarray:
-    """The mean squares of the residual and of the law's two sides, at each point of the map."""
+def residual_powers(fit: Fit, scale: Scale, instants: slice = _ALL) -> np.ndarray:
+    """The mean squares of the residual and of the law's two sides, at each point of the map.
+
+    A map over time has only these `instants`.
+    """
     observation, usual = fit.design.reading.observation, strides_for(scale)
     data = observation.data
     over_time = len(scale) <= 2 and data.sites is None
@@ -53,8 +57,10 @@ def residual_powers(fit: Fit, scale: Scale) -> np.ndarray:
     powers /= np.where(counts, counts, np.nan)
     if isinstance(patches := reading.factors[-1], PatchRows):
         return on_sites(powers, patches)
-    centres, shape = list(reading.centres())[not over_time :], data.shape[not over_time :]
-    return np.array([on_grid(powers[kind], centres, shape) for kind in (0, 1)])
+    (in_time, *centres), (count, *shape) = reading.centres(), data.shape
+    if over_time:
+        powers = resampled(powers.swapaxes(0, 1), in_time, count, instants).swapaxes(0, 1)
+    return on_grid(powers, centres, shape)
 
 
 def squares_of(fit: Fit, reading: IntegralReading) -> Iterator[np.ndarray]:
@@ -76,18 +82,19 @@ def on_sites(values: np.ndarray, patches: PatchRows) -> np.ndarray:
 
 
 def on_grid(values: np.ndarray, centres: Sequence[np.ndarray], shape: Sequence[int]) -> np.ndarray:
-    """From neighbourhoods, whose centres on each axis are in samples, to a grid's points."""
-    for own, size in zip(centres, shape, strict=True):
-        values = np.moveaxis(resampled(values, own, size), 0, -1)
+    """From neighbourhoods on the last axes, with their centres in samples, to a grid's points."""
+    for axis, (own, size) in enumerate(zip(centres, shape, strict=True), -len(shape)):
+        values = np.moveaxis(resampled(np.moveaxis(values, axis, 0), own, size), 0, axis)
     return values
 
 
-def resampled(values: np.ndarray, centres: np.ndarray, size: int) -> np.ndarray:
+def resampled(values: np.ndarray, centres: np.ndarray, size: int, kept: slice = _ALL) -> np.ndarray:
     """Interpolated along the first axis; NaN beyond the centres, and in gaps between them."""
-    place = np.interp(np.arange(size), centres, np.arange(len(centres)))
+    samples = np.arange(size)[kept]
+    place = np.interp(samples, centres, np.arange(len(centres)))
     below, above = np.floor(place).astype(int), np.ceil(place).astype(int)
     share = (place - below).reshape(-1, *[1] * (values.ndim - 1))
     result = values[below] * (1 - share) + values[above] * share
     step = np.median(np.diff(centres, prepend=centres[0] - 1))
-    result[abs(centres[place.round().astype(int)] - np.arange(size)) > step / 2 + 0.5] = np.nan
+    result[abs(centres[place.round().astype(int)] - samples) > step / 2 + 0.5] = np.nan
     return result

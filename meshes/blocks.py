@@ -18,6 +18,8 @@ _LONGER_IN_TIME = 4
 _WITH_MARGINS, _SHORTEST = 1.3, 64
 _MOST_PROBED, _PROBES = 48, 3
 _STRETCHES = 4
+_MOST_OF_A_SOLID = 4_000_000
+"""A search in a solid finds no smaller sample, and keeps some twenty arrays of its size."""
 
 
 def is_large(data: Measurement, size: int = BLOCK_SAMPLES) -> bool:
@@ -100,6 +102,7 @@ def telling_parts(data: Measurement, size: int) -> Iterator[tuple[Measurement, s
 
     The second has stretches from all through the record, since each recording may hold one mode.
     """
+    size = min(size, _MOST_OF_A_SOLID) if len(data.space) > 2 else size
     first, *others = _telling_boxes(data, size)
     yield loaded(block_of(data, first)), _spelled(data, first)
     count, length = data.shape[0], (first[0].stop - first[0].start) // _STRETCHES

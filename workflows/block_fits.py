@@ -78,7 +78,7 @@ class BlockFit:
             )
         if result.verdict == "none" and max(f.noise_share for f in result.fits) > _DROWNED:
             return Outcome(None, signal)
-        piece = piece_of(result, self.scales, self.count)
+        piece = piece_of(result, self.scales, self.whole, self.count)
         if result.verdict == "none":
             return Outcome("none", signal, piece=piece)
         solution, observation = result.laws[0].solution, result.fits[0].design.reading.observation

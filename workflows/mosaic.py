@@ -20,7 +20,7 @@ from ..search.wide_flaws import joined_flaws, nearest
 from .findings import findings_dict, flaw_table, place_table, range_of
 from .inspection import Map, labelled
 from .maps import RESIDUAL_ATTRIBUTES, on_points, root_mean_square
-from .pieces import Piece
+from .pieces import Piece, thinning_in_time
 from .result import Result
 from .summary import summarise
 
@@ -28,8 +28,8 @@ Spot = TypeVar("Spot", Flaw, Source)
 Key = tuple[str, Any]
 
 _APART = 0.004
-_MOST_OVER_TIME, _MOST_SEARCHED = 5_000_000, 1_000_000
-"""A map over time, and one on which wide flaws are sought, are thinned to so many points."""
+_MOST_SEARCHED = 1_000_000
+"""The map on which wide flaws are sought is thinned to so many points."""
 _FORMS = "uniform", "undecided", "plain", "divergence"
 
 
@@ -42,10 +42,9 @@ class _Mean:
         self._totals, self.weights = np.zeros((2, *sizes))
 
     def add(self, box: Box, values: np.ndarray, weights: np.ndarray | float = 1.0) -> None:
-        spans = list(zip(box[-len(self.steps) :], self.steps, strict=True))
-        own = tuple(slice(-span.start % step, None, step) for span, step in spans)
+        """The arrays have the box's samples that the steps keep."""
+        spans = zip(box[-len(self.steps) :], self.steps, strict=True)
         where = tuple(slice(-(-span.start // step), -(-span.stop // step)) for span, step in spans)
-        values, weights = values[own], np.broadcast_to(weights, values.shape)[own]
         known = np.isfinite(values + weights)
         self._totals[where] += np.where(known, values * weights, 0)
         self.weights[where] += np.where(known, weights, 0)
@@ -70,8 +69,8 @@ class Mosaic:
 
     @property
     def _residual_steps(self) -> list[int]:
-        count, size = len(self.data.space), prod(self.data.shape)
-        return [-(-size // _MOST_OVER_TIME)] * (count < 2) + [1] * count
+        count = len(self.data.space)
+        return [thinning_in_time(self.data)] * (count < 2) + [1] * count
 
     @property
     def _search_steps(self) -> list[int]:
@@ -106,8 +105,10 @@ class Mosaic:
     def _add_map(
         self, key: Key, steps: Sequence[int], box: Box, part: Map, weights: np.ndarray
     ) -> None:
-        self._mean(key, steps).add(box, part.values, weights)
-        self._mean(("variance", key), steps).add(box, weights * part.errors**2, weights)
+        own = tuple(slice(-s.start % n, None, n) for s, n in zip(box[1:], steps, strict=True))
+        values, errors, weights = part.values[own], part.errors[own], weights[own]
+        self._mean(key, steps).add(box, values, weights)
+        self._mean(("variance", key), steps).add(box, weights * errors**2, weights)
 
     def _clear(self, key: Key) -> tuple[np.ndarray, np.ndarray]:
         """A map over space and its errors, without the points near sources."""

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..dec import InputError
+from ..dec import InputError, Measurement
 from ..inet.fit import Fit
 from ..inet.residual import residual_powers
 from ..inet.scale import Scale
@@ -17,6 +18,7 @@ from .materials import properties
 from .result import Result
 
 _RIM = 0.01
+_MOST_OVER_TIME = 5_000_000
 
 
 class Search(NamedTuple):
@@ -39,12 +41,19 @@ class Piece(NamedTuple):
     media: list[dict[str, Any]]
 
 
-def piece_of(result: Result, scales: Sequence[Scale], blocks: int) -> Piece:
+def thinning_in_time(whole: Measurement) -> int:
+    """Every how many instants a map over time has a value."""
+    return -(-prod(whole.shape) // _MOST_OVER_TIME)
+
+
+def piece_of(result: Result, scales: Sequence[Scale], whole: Measurement, blocks: int) -> Piece:
     """Residuals are taken at the same `scales` in all of the `blocks`, so they show no seams."""
     inspection, powers = result._inspection, {}
+    start = int(np.searchsorted(whole.lines[0].points, result.data.lines[0].points[0]))
+    instants = slice(-start % thinning_in_time(whole), None, thinning_in_time(whole))
     for number, (fit, scale) in enumerate(zip(result.fits, scales, strict=False)):
         with suppress(InputError):
-            powers[number] = _powers(fit, scale)
+            powers[number] = _powers(fit, scale, instants)
     searches, sources = _searches(inspection, blocks), inspection.found_sources
     weights = _weights(powers.get(0), result.data.shape[1:])
     return Piece(powers, weights, inspection.arrays, searches, sources, inspection.media)
@@ -57,11 +66,11 @@ def _weights(powers: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarray:
     return np.ma.filled(sizes, _RIM * float(np.ma.filled(sizes.mean(), 0))) + 1e-100
 
 
-def _powers(fit: Fit, scale: Scale) -> np.ndarray:
+def _powers(fit: Fit, scale: Scale, instants: slice) -> np.ndarray:
     try:
-        return residual_powers(fit, scale)
+        return residual_powers(fit, scale, instants)
     except InputError:  # the block is narrower than the first, or has more gaps
-        return residual_powers(fit, fit.design.reading.scale)
+        return residual_powers(fit, fit.design.reading.scale, instants)
 
 
 def _searches(inspection: Inspection, blocks: int) -> dict[int, Search]:
