@@ -149,13 +149,7 @@ def test_a_mask_is_streamed_and_each_block_repaired(scan, tmp_path, small_memory
     assert not len(result.flaws) and result.residual.sel(x=slice(4), y=slice(5)).isnull().all()
 
 
-ROD = """
-measured u
-energy: dual cells, dual instants
-energy = u
-flux = star(-k*d(u))
-dt(energy) + d(flux) = 0
-"""
+ROD = "measured u\ndt(star(u)) = d(star(k*d(u)))\n"
 
 
 def test_conditions_hold_at_the_scans_own_edges():
@@ -167,6 +161,13 @@ def test_conditions_hold_at_the_scans_own_edges():
     assert result.verdict == "law" and abs(wall.value - 2) < 4 * wall.stderr < 0.02
     tilted = tonti.fit(rod + grid.x, ROD + "u = wall on boundary", block=12_000)
     assert tilted.verdict == "approximate"
+
+
+def test_noise_in_blocks_has_no_law_and_no_maps(scan):
+    noise = scan.copy(data=np.random.default_rng(0).normal(size=scan.shape))[:60, :40, :40]
+    for result in (tonti.discover(noise, block=30_000), tonti.fit(noise, "wave", block=30_000)):
+        assert result.to_dict()["verdict"] == "none" and not len(result.flaws)
+        assert result.residual.sizes == {"x": 40, "y": 40}
 
 
 def test_a_start_is_that_of_the_whole_record():

@@ -174,7 +174,7 @@ def _distinct(spots: Sequence[Spot]) -> list[Spot]:
     """Of those that overlap, the first."""
     kept: list[Spot] = []
     for spot in spots:
-        gaps = (np.linalg.norm(spot.position - k.position) - max(spot.size, k.size) for k in kept)
+        gaps = (np.linalg.norm(spot.position - k.position) - (spot.size + k.size) / 2 for k in kept)
         if min(gaps, default=1) > 0:
             kept.append(spot)
     return kept
