@@ -149,7 +149,7 @@ def test_a_mask_is_streamed_and_each_block_repaired(scan, tmp_path, small_memory
     assert not len(result.flaws) and result.residual.sel(x=slice(4), y=slice(5)).isnull().all()
 
 
-ROD = "measured u\ndt(star(u)) = d(star(k*d(u)))\n"
+ROD = "measured u\nheat: dual cells, dual instants\nheat = u\ndt(heat) = d(star(k*d(u)))\n"
 
 
 def test_conditions_hold_at_the_scans_own_edges():
