@@ -32,7 +32,8 @@ def plate(path):
 def discovery(path):
     field = plate(path)
     tonti.discover(field[:40, :40, :40])  # imports aside
-    return least_seconds(tonti.discover, field, 2), peak_megabytes()
+    first, memory = timed(tonti.discover, field)[1], peak_megabytes()
+    return min(first, least_seconds(tonti.discover, field, 1)), memory
 
 
 def weak_form_fit(path):

@@ -118,7 +118,7 @@ def pieces(values: Any) -> Iterator[np.ndarray]:
 
 
 def has_values(values: Any) -> bool:
-    return any(np.isfinite(piece).any() for piece in pieces(values))
+    return any(np.isfinite(p.flat[:1]).any() or np.isfinite(p).any() for p in pieces(values))
 
 
 def extent(values: Any) -> tuple[int, float, float]:

@@ -111,15 +111,15 @@ def _cut(
     like: Tensor,
 ) -> list[_Chunk]:
     chunks, shared, width = [], {}, stencils.width
+    margin = width * transposed  # for the entries that lie outside the columns
     for rows, columns in blocks:
         size = int(columns.stop - columns.start)
         starts, kinds = stencils.starts[rows] - columns.start, stencils.kinds[rows]
         if (key := (size, starts.tobytes(), kinds.tobytes())) not in shared:
-            # A margin takes the entries that lie outside the columns.
-            padded = np.zeros((len(stencils.patterns), len(starts), size + 2 * width))
+            padded = np.zeros((len(stencils.patterns), len(starts), size + 2 * margin))
             windows = np.lib.stride_tricks.sliding_window_view(padded, width, 2, writeable=True)
-            windows[:, np.arange(len(starts)), starts + width] = stencils.patterns[:, kinds]
-            dense = torch.from_numpy(padded[..., width:-width]).to(like)
+            windows[:, np.arange(len(starts)), starts + margin] = stencils.patterns[:, kinds]
+            dense = torch.from_numpy(padded[..., margin : margin + size]).to(like)
             shared[key] = (dense.mT if transposed else dense).contiguous()
         chunks.append(_Chunk(*((columns, rows) if transposed else (rows, columns)), shared[key]))
     return chunks

@@ -138,6 +138,8 @@ class _Band:
     def _block(self, first: Tap, second: Tap, summed: Mapping[Tap, Tensor]) -> Tensor:
         """Kept for the next law, unless it has a gain that was `summed` with this law's weights."""
         kept = {} if first in summed or second in summed else self._blocks
+        if (second, first) in kept:  # the transpose is added anyway
+            return kept[second, first]
         if (first, second) not in kept:
             a, b = (summed.get(tap, self.observation.gain(tap.gain)) for tap in (first, second))
             keys = self._keys(first, second)

@@ -35,7 +35,7 @@ MOST_DISCRETISATION = 1e-3
 QUIET = 1e-3
 """Above this share of noise, the bias of well-sampled rows is lost in the error bars."""
 _FEW_ROWS = 12
-_RUNAWAY = 10.0
+_RUNAWAY, _SPOILT = 10.0, 3.0
 _ROUNDING = 1e-20
 _NOISE_SLACK = 0.1
 _EVIDENCE = 7
@@ -204,7 +204,9 @@ def fit_at(
         # Rows are blind to an offset only outside the links.
         return _rough(columns, design)
     if noise > MODEL_FLOOR and within_noise(design, ratio):
-        estimate = _efficient(design, c if start is None else np.linalg.solve(design.basis, start))
+        near = c if start is None else np.linalg.solve(design.basis, start)
+        # Under a large offset, rounding spoils a start that is given at the user's zero.
+        estimate = _efficient(design, near if noise_ratio(design, near) < _SPOILT * ratio else c)
         if within_noise(design, estimate.noise_ratio, estimate.fluctuation):
             estimate = estimate._replace(covariance=estimate.covariance * design.unevenness)
             return Fit(columns, design, estimate, "noise")

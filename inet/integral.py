@@ -105,15 +105,20 @@ class IntegralReading:
         """One flat row of values for each term. They are shared, and must not be written to."""
         missing = [term for term in dict.fromkeys(terms) if term not in self._rows]
         if missing:
-            rows = torch.empty(
-                len(missing), self.shape[0], self.size // self.shape[0], dtype=torch.float64
-            )
-            for instants, block in self.blocks(missing):
-                rows[:, instants] = block.view(len(missing), -1, rows.shape[2])
-            self._rows |= zip(missing, rows.flatten(1), strict=True)
+            rows = self._computed(missing)
+            self._rows |= zip(missing, rows, strict=True)
             if len(missing) == len(terms):
-                return rows.flatten(1)
+                return rows
         return torch.stack([self._rows[term] for term in terms])
+
+    def _computed(self, terms: Sequence[Term]) -> Tensor:
+        rows = torch.empty(len(terms), self.size, dtype=torch.float64)
+        for instants, block in self.blocks(terms):
+            if block.shape == rows.shape:
+                return block
+            by_instant = rows.view(len(terms), self.shape[0], -1)
+            by_instant[:, instants] = block.view(len(terms), -1, by_instant.shape[2])
+        return rows
 
     def blocks(self, terms: Sequence[Term]) -> Iterator[tuple[slice, Tensor]]:
         """The same values for one range of neighbourhoods in time after another."""
@@ -138,11 +143,11 @@ class IntegralReading:
                 if not function:
                     block[indices] = self._totals(part)
                     continue
-                field, values = self._values(
-                    function, instants, links if length < len(time) else {}
-                )
+                kept = links if length < len(time) else {}
+                field, values = self._values(function, instants, kept)
                 wanted = [self.observation.orders(terms[index].along, field) for index in indices]
                 images = contract(values, axes, wanted)
+                del values  # or two blocks of samples would be in memory at once
                 for index, orders in zip(indices, wanted, strict=True):
                     block[index] = images[orders].reshape(-1)
                 if not torch.isfinite(block[indices[0]].sum()):

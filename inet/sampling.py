@@ -11,7 +11,7 @@ from ..dec.sites import Sites
 from .noise import some_places
 
 SAMPLE_SIZE = 1_500_000
-_INSTANTS = 1000
+_INSTANTS, _PROBES = 1000, 100_000
 _LEAST_WINDOWS = 3
 
 
@@ -67,7 +67,7 @@ def _activity(data: Measurement, index: int, kept: Sequence[np.ndarray]) -> np.n
     Only the positions that are `kept` on the other axes count.
     """
     activity = np.zeros(data.shape[index])
-    others, count = [*kept[:index], *kept[index + 1 :]], max(200_000 // len(activity), 8)
+    others, count = [*kept[:index], *kept[index + 1 :]], max(_PROBES // len(activity), 8)
     places = some_places(tuple(map(len, others)), count) if others else ()
     across = [own[place] for own, place in zip(others, places, strict=True)]
     where = *across[:index], kept[index][:, None], *across[index:]

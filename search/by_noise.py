@@ -34,7 +34,7 @@ def rank_by_noise(screen: Screen, pilots: Sequence[Hypothesis]) -> Ranking | Non
     start = _start(screen, pilots)
     if start is None or _rows_err(screen, start):
         return None
-    *earlier, last = _settle(screen, start)
+    (*earlier, last), coefficients = _settle(screen, start)
     # Terms that each remove a little of a large χ² only patch a misfit that no law explains.
     if (
         earlier
@@ -42,7 +42,9 @@ def rank_by_noise(screen: Screen, pilots: Sequence[Hypothesis]) -> Ranking | Non
         and last.error > _MOST_CHI_SQUARE_PER_COLUMN * len(screen.form)
     ):
         return None
-    (winner, fit), *equals = _final(screen, last, [*earlier, *_other_links(screen, last)])
+    (winner, fit), *equals = _final(
+        screen, last, coefficients, [*earlier, *_other_links(screen, last)]
+    )
     best = entry_for(screen, winner, "best", fit)
     if best.fit.limit == "model" or not _stands_out(best.fit):
         return None
@@ -100,18 +102,22 @@ def _start(screen: Screen, pilots: Sequence[Hypothesis]) -> Hypothesis | None:
     return None
 
 
-def _settle(screen: Screen, start: Hypothesis) -> list[Hypothesis]:
-    """The winners of successive searches: a residual's noise, and so χ², depends on the law."""
+def _settle(screen: Screen, start: Hypothesis) -> tuple[list[Hypothesis], np.ndarray]:
+    """The winners of successive searches, and the last one's coefficients.
+
+    A residual's noise, and so χ², depends on the law.
+    """
     winners, c = [start], screen.coefficients(start.columns)
     for _ in range(_ROUNDS):
         form = _moments(screen.design, c, allow_flaws=True).chi_square_form()
         ranked = screen.search(form, lambda error: error / _charge(screen))
-        if not ranked or any(ranked[0].columns == winner.columns for winner in winners):
-            break
-        winners.append(ranked[0])
-        columns, c = list(ranked[0].columns), np.zeros(len(c))
+        settled = not ranked or any(ranked[0].columns == winner.columns for winner in winners)
+        winners += [] if settled else ranked[:1]
+        columns, c = list(winners[-1].columns), np.zeros(len(c))
         c[columns] = solve(form[np.ix_(columns, columns)])
-    return winners
+        if settled:
+            break
+    return winners, c
 
 
 def _moments(design: Design, coefficients: np.ndarray, allow_flaws: bool) -> Moments:
@@ -149,12 +155,14 @@ def _other_links(screen: Screen, winner: Hypothesis) -> list[Hypothesis]:
 
 
 def _final(
-    screen: Screen, winner: Hypothesis, others: Sequence[Hypothesis]
+    screen: Screen, winner: Hypothesis, c: np.ndarray, others: Sequence[Hypothesis]
 ) -> list[tuple[Hypothesis, Fit]]:
     """The best finalist when each is fitted in full, then those of its size that fit as well."""
 
     def trial(hypothesis: Hypothesis) -> tuple[float, Hypothesis, Fit]:
-        fit = fit_at(screen.reading, [screen.vocabulary.columns[j] for j in hypothesis.columns])
+        columns = [screen.vocabulary.columns[j] for j in hypothesis.columns]
+        near = hypothesis is winner and screen.vocabulary.space
+        fit = fit_at(screen.reading, columns, screen.uncentred(winner.columns, c) if near else None)
         distance = (
             fit.estimate.noise_ratio * screen.reading.size if fit.estimate.whitened else np.inf
         )

@@ -5,8 +5,8 @@ from math import prod
 
 import numpy as np
 
-from ..inet.centring import highest_centred
-from ..inet.design import Design
+from ..inet.centring import centred, highest_centred
+from ..inet.design import Design, as_matrix
 from ..inet.fit import noise_doubt
 from ..inet.integral import IntegralReading
 from ..inet.regression import least_squares, misfit_form
@@ -26,7 +26,8 @@ class Screen:
 
     def __init__(self, reading: IntegralReading, vocabulary: Vocabulary) -> None:
         self.reading, self.vocabulary = reading, vocabulary
-        self.columns = [highest_centred(c, reading.observation.centres) for c in vocabulary.columns]
+        self._centres = reading.observation.centres
+        self.columns = [highest_centred(c, self._centres) for c in vocabulary.columns]
         self.design = Design.of(reading, self.columns, condition=False)
         self.allowance = 3 * noise_doubt(self.design)
         form = misfit_form(self.design.gram, self.design.noise_gram, self.allowance)
@@ -72,6 +73,13 @@ class Screen:
             self.design.gram[block], self.design.noise_gram[block]
         )
         return values
+
+    def uncentred(self, columns: Sequence[int], coefficients: np.ndarray) -> np.ndarray:
+        """A net's coefficients, from those of `columns` here to those of the vocabulary's."""
+        plain = [centred(self.vocabulary.columns[j], self._centres) for j in columns]
+        own, moved = np.hsplit(as_matrix([*plain, *(self.columns[j] for j in columns)])[1], 2)
+        law = moved.T @ moved @ coefficients[list(columns)]
+        return np.r_[1, np.linalg.lstsq(moved.T @ own, law)[0][1:]]
 
     def challengers(self, winner: Hypothesis, others: Sequence[Hypothesis]) -> list[Hypothesis]:
         """Nets that are hardly more complex than the winner, and do without one of its paths."""

@@ -51,7 +51,7 @@ def discover(
     A grid of more than three times `block` samples is read and fitted block by block, on the
     workers of a Dask `scheduler` (an address or a Client) if one is given. `device` is torch's.
     """
-    return _solved("discover", _searched, locals())
+    return _solved(discover, _searched, locals())
 
 
 def fit(
@@ -60,38 +60,48 @@ def fit(
     *,
     links: Mapping[str, Any] | None = None,
     start: Mapping[str, float] | None = None,
-    **options: Any,
+    region: str | int | None = None,
+    form: FormName = "integral",
+    window: int | Mapping[str, int] | None = None,
+    degree: int | None = None,
+    map: bool = False,
+    band: GivenBand = None,
+    mask: Any = None,
+    block: int = BLOCK_SAMPLES,
+    scheduler: Any = None,
+    device: str = "cpu",
+    progress: Progress | None = None,
+    **reading: Unpack[Reading],
 ) -> Result:
     """Fit a stock law such as "wave", equations such as "q_tt = -a*q + c", a diagram or a net.
 
     `links` gives each named function in the law a form: a formula or a list of them in x, "spline",
     "network" or a torch module. `start` has first values for unknowns inside functions.
-    The other `options` are those of `discover`.
+    The other arguments are as for `discover`.
     """
-    arguments = signature(discover).bind(data, **options)
-    arguments.apply_defaults()
     job = partial(Scan.fitted, law=law, links=links or {}, start=start or {})
-    return _solved("fit", job, arguments.arguments, law=law, links=links, start=start)
+    return _solved(fit, job, locals())
 
 
 def _searched(scan: Scan, data: Measurement) -> Scored:
     return scan.searched(data, partial(search_laws, progress=scan.progress))
 
 
-def _solved(function: str, job: Job, arguments: Mapping[str, Any], **own: Any) -> Result:
-    """`arguments` are all those of `discover`, and `own` the function's others."""
+def _solved(function: Callable[..., Result], job: Job, arguments: Mapping[str, Any]) -> Result:
     given = SimpleNamespace(**arguments)
-    origin = origin_of(function, given.data, own | given_options(discover, arguments))
+    origin = origin_of(function.__name__, given.data, given_options(function, arguments))
     choices = Choices(given.form, given.window, given.degree)
     scan = Scan(choices, given.map, given.band, given.mask, given.progress or quiet)
-    streaming = Streaming(scan, given.block, given.scheduler, given.device, own.get("links") or {})
+    streaming = Streaming(
+        scan, given.block, given.scheduler, given.device, arguments.get("links") or {}
+    )
     return replace(streaming.run(job, given.data, given.reading, given.region), origin=origin)
 
 
 def given_options(function: Callable[..., Result], arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The options of a call that are not at their defaults."""
     defaults = {name: each.default for name, each in signature(function).parameters.items()}
-    own = {name: value for name, value in arguments.items() if name not in ("data", "reading")}
+    own = {name: arguments[name] for name in defaults if name not in ("data", "reading")}
     plain = {
         n
         for n, value in own.items()
