@@ -4,7 +4,7 @@ With constant gains S is a sum of Kronecker products. In each axis's own modes, 
 diagonal, and the diagonal of the whole is a good preconditioner.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from functools import cache, partial, reduce
 
@@ -22,7 +22,7 @@ _MOST_WORK = 4e7
 """Rows times the sum of the axes' lengths: the products in one dense step on every axis."""
 _MOST_DENSE = 3e7
 _TOLERANCE = 1e-3
-_MOST_ITERATIONS = 120
+_MOST_ITERATIONS, _REMEMBERED = 120, 4
 
 
 def can_iterate(reading: IntegralReading) -> bool:
@@ -78,13 +78,13 @@ def iterative_solver(law: Propagation) -> Callable[[Tensor], Tensor]:
             image.add_(product(total, outer), alpha=weight)
         return image
 
+    solver = _ConjugateGradients(covariance, diagonal)
+
     def solve(rows: Tensor) -> Tensor:
         sides = through(
             rows.reshape(-1, *shape), [(axis, basis.T) for axis, basis in enumerate(modes)]
         )
-        solutions = torch.cat(
-            [_conjugate_gradients(covariance, diagonal, side[None]) for side in sides]
-        )
+        solutions = torch.cat([solver.solve(side[None]) for side in sides])
         return through(solutions, list(enumerate(modes))).flatten(1)
 
     return solve
@@ -96,19 +96,35 @@ def _is_diagonal(matrix: Tensor) -> bool:
     )
 
 
-def _conjugate_gradients(
-    apply: Callable[[Tensor], Tensor], diagonal: Tensor, side: Tensor
-) -> Tensor:
-    solution, residual = torch.zeros_like(side), side.clone()
-    direction = residual / diagonal
-    size = first = float(residual.view(-1) @ direction.view(-1))
-    for _ in range(_MOST_ITERATIONS):
-        if size <= _TOLERANCE**2 * first:
-            return solution
-        image = apply(direction)
-        step = size / float(direction.view(-1) @ image.view(-1))
-        solution.add_(direction, alpha=step)
-        preconditioned = residual.sub_(image, alpha=step) / diagonal
-        size, previous = float(residual.view(-1) @ preconditioned.view(-1)), size
-        direction = preconditioned.add_(direction, alpha=size / previous)
-    raise np.linalg.LinAlgError("an inexact solution would bias the fit")
+class _ConjugateGradients:
+    """Each solve starts from the last few solutions, since a fit's right-hand sides are alike."""
+
+    def __init__(self, apply: Callable[[Tensor], Tensor], diagonal: Tensor) -> None:
+        self._apply, self._diagonal = apply, diagonal
+        self._solved: deque[tuple[Tensor, Tensor]] = deque(maxlen=_REMEMBERED)
+
+    def solve(self, side: Tensor) -> Tensor:
+        solution, residual = torch.zeros_like(side), side.clone()
+
+        def descend(direction: Tensor, image: Tensor) -> None:
+            step = _dot(direction, residual) / (_dot(direction, image) + 1e-300)
+            solution.add_(direction, alpha=step)
+            residual.sub_(image, alpha=step)
+
+        for earlier in self._solved:
+            descend(*earlier)
+        direction = residual / self._diagonal
+        size, first = _dot(residual, direction), _dot(side, side / self._diagonal)
+        for _ in range(_MOST_ITERATIONS):
+            if size <= _TOLERANCE**2 * first:
+                self._solved.append((solution, side - residual))
+                return solution
+            descend(direction, self._apply(direction))
+            preconditioned = residual / self._diagonal
+            size, previous = _dot(residual, preconditioned), size
+            direction = preconditioned.add_(direction, alpha=size / previous)
+        raise np.linalg.LinAlgError("an inexact solution would bias the fit")
+
+
+def _dot(a: Tensor, b: Tensor) -> float:
+    return float(a.view(-1) @ b.view(-1))

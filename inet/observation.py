@@ -158,7 +158,8 @@ def _unbiased(factor: Factor, value: Tensor, variances: Sequence[Tensor]) -> Ten
         return reduce(torch.mul, variances[1:], number * variances[0])
 
     if factor.polynomial and factor.power <= 3:
-        even = torch.addcmul(variance_times(-comb(int(factor.power), 2)), value, value)
+        bias = variance_times(-comb(int(factor.power), 2))
+        even = (bias.addcmul_ if bias.shape == value.shape else bias.addcmul)(value, value)
         return even if factor.power == 2 else even.mul_(value)
     if factor.polynomial:
         variance = variance_times(1)
