@@ -12,8 +12,9 @@ from scipy import linalg
 from torch import Tensor
 
 from ..dec import Stencils
-from .banded import Banded, contract
+from .banded import Banded
 from .integral import IntegralReading
+from .kronecker import contract
 from .overlaps import Overlaps, half_bandwidth
 from .propagation import Propagation, Tap
 

@@ -13,10 +13,11 @@ from torch import Tensor
 from ..dec import Axis, InputError, Stencils
 from ..dec.patches import PatchRows
 from ..dec.sites import Sites
-from .banded import Banded, contract
+from .banded import Banded
 from .colour import through
 from .coverage import kept_rows
 from .functions import Factor, Monomial, spell
+from .kronecker import contract
 from .observation import Observation
 from .scale import Scale, by_axis
 from .sparse import Sparse

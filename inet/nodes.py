@@ -18,7 +18,8 @@ from ..dec.linear import diagonal
 from ..dec.overlaps import row_products
 from ..dec.patches import Patch
 from ..dec.sites import Sites
-from .banded import Banded, contract
+from .banded import Banded
+from .kronecker import contract
 from .residual import on_grid
 from .scale import Scale
 from .snapshots import Space

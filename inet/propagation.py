@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 
 from ..dec import Stencils
-from .banded import Banded, Layers, contract, multiply, spread
+from .banded import Banded, multiply
 from .functions import Monomial, arguments, collect, partial
 from .integral import IntegralReading
+from .kronecker import Layers, contract, spread
 from .overlaps import banded_products
 from .sparse import Sparse, SparseProducts
 from .terms import Term, differentiate, joined

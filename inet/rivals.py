@@ -17,10 +17,11 @@ from torch import Tensor
 
 from ..dec import InputError, Stencils
 from ..dec.sites import Sites
-from .banded import Banded, contract
+from .banded import Banded
 from .coverage import kept_rows
 from .evaluation import evaluate
 from .functions import Factor, Monomial, arguments
+from .kronecker import contract
 from .observation import Observation
 from .regression import solve
 from .residual import resampled

@@ -11,7 +11,6 @@ from torch import Tensor
 
 from ..dec import InputError
 from .algebra import applied, linear_combination, single, times
-from .banded import spread
 from .fit import rough_fit
 from .functions import (
     Call,
@@ -23,6 +22,7 @@ from .functions import (
     partial_of_sum,
 )
 from .integral import IntegralReading
+from .kronecker import spread
 from .links import Learnt, Shape, coefficient, of_shapes, resolved, spline_shapes
 from .problem import Problem
 from .refit import fit_law, with_scheme

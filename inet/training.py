@@ -10,7 +10,6 @@ from scipy.optimize import minimize
 from torch import Tensor
 
 from ..dec import InputError
-from .banded import contract
 from .evaluation import evaluate
 from .functions import (
     BRACKET,
@@ -25,6 +24,7 @@ from .functions import (
     renamed,
 )
 from .integral import IntegralReading
+from .kronecker import contract
 from .terms import Column, Jet
 
 _STARTS_TIMES_SAMPLES, _FEWEST_STARTS, _MOST_STARTS = 2e7, 40, 600

@@ -5,7 +5,8 @@ import pytest
 import torch
 
 from tonti.dec import Stencils
-from tonti.inet.banded import Banded, contract, spread
+from tonti.inet.banded import Banded
+from tonti.inet.kronecker import contract, spread
 
 STARTS = {
     "short": np.arange(0, 40, 3),
