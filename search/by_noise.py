@@ -34,7 +34,7 @@ def rank_by_noise(screen: Screen, pilots: Sequence[Hypothesis]) -> Ranking | Non
     start = _start(screen, pilots)
     if start is None or _rows_err(screen, start):
         return None
-    (*earlier, last), coefficients = _settle(screen, start)
+    (*earlier, last), c = _settle(screen, start)
     # Terms that each remove a little of a large χ² only patch a misfit that no law explains.
     if (
         earlier
@@ -42,9 +42,9 @@ def rank_by_noise(screen: Screen, pilots: Sequence[Hypothesis]) -> Ranking | Non
         and last.error > _MOST_CHI_SQUARE_PER_COLUMN * len(screen.form)
     ):
         return None
-    (winner, fit), *equals = _final(
-        screen, last, coefficients, [*earlier, *_other_links(screen, last)]
-    )
+    # Coefficients that came with new terms may have run away, so they are no start for a fit.
+    near = None if earlier or not screen.vocabulary.space else screen.uncentred(last.columns, c)
+    (winner, fit), *equals = _final(screen, last, near, [*earlier, *_other_links(screen, last)])
     best = entry_for(screen, winner, "best", fit)
     if best.fit.limit == "model" or not _stands_out(best.fit):
         return None
@@ -155,14 +155,13 @@ def _other_links(screen: Screen, winner: Hypothesis) -> list[Hypothesis]:
 
 
 def _final(
-    screen: Screen, winner: Hypothesis, c: np.ndarray, others: Sequence[Hypothesis]
+    screen: Screen, winner: Hypothesis, near: np.ndarray | None, others: Sequence[Hypothesis]
 ) -> list[tuple[Hypothesis, Fit]]:
     """The best finalist when each is fitted in full, then those of its size that fit as well."""
 
     def trial(hypothesis: Hypothesis) -> tuple[float, Hypothesis, Fit]:
         columns = [screen.vocabulary.columns[j] for j in hypothesis.columns]
-        near = hypothesis is winner and screen.vocabulary.space
-        fit = fit_at(screen.reading, columns, screen.uncentred(winner.columns, c) if near else None)
+        fit = fit_at(screen.reading, columns, near if hypothesis is winner else None)
         distance = (
             fit.estimate.noise_ratio * screen.reading.size if fit.estimate.whitened else np.inf
         )

@@ -1,8 +1,6 @@
-import gc
 import os
 import subprocess
 import sys
-import weakref
 from itertools import combinations
 
 import numpy as np
@@ -258,7 +256,9 @@ def test_the_residual_is_undetermined_over_a_hole():
 
 
 @needs_opengl
-def test_a_scene_that_nobody_keeps_is_freed(tmp_path):
-    scene = weakref.ref(tonti.plot(bump(), save=tmp_path / "a.png"))
-    gc.collect()
-    assert scene() is None
+def test_a_scene_draws_the_same_after_it_has_released_its_buffers(tmp_path):
+    scene = tonti.plot(bump(), save=tmp_path / "a.png")
+    tonti.plot(sound(), save=tmp_path / "other.png")
+    scene.save(tmp_path / "b.png")
+    first, second = (np.asarray(Image.open(tmp_path / name), int) for name in ("a.png", "b.png"))
+    assert first.std() > 10 and abs(first - second).mean() < 0.5

@@ -11,7 +11,6 @@ import numpy as np
 import pyvista as pv
 from matplotlib import colormaps
 from PIL import Image
-from pyvista.plotting.plotter import _ALL_PLOTTERS
 from vtkmodules.vtkRenderingCore import vtkMapper
 
 from . import geometry
@@ -48,8 +47,6 @@ class Scene(pv.Plotter):
     ) -> None:
         with pv.vtk_verbosity("error"):  # VTK complains of a missing screen, then does without
             super().__init__(off_screen=off_screen, window_size=_WINDOW, title="tonti")
-        # PyVista would keep the scene, and its 100 MB of buffers, until it is closed.
-        _ALL_PLOTTERS.pop(self._id_name)
         subject, self.style = arranged(subject, style)
         self.subject, self.levels, self.instant = subject, levels, subject.liveliest
         self.at = subject.focus() if at is None else at
@@ -100,11 +97,18 @@ class Scene(pv.Plotter):
     def save(self, path: str | PathLike[str]) -> None:
         """Write a picture (.png, .jpg) or an animation (.gif, .webp): in time, else turning."""
         save_images(path, self.picture, self._film)
+        self._release()
 
     def _repr_png_(self) -> bytes:
         file = BytesIO()
         self.picture().save(file, "png")
+        self._release()
         return file.getvalue()
+
+    def _release(self) -> None:
+        """PyVista keeps a scene until it is closed. Its 100 MB of buffers return when needed."""
+        if self.off_screen and self.render_window:
+            self.render_window.Finalize()
 
     def _film(self) -> Iterator[Image.Image]:
         instant, azimuth = self.instant, self.camera.azimuth
