@@ -149,7 +149,10 @@ def _sharpened(problem: Problem, first: Fit) -> Fit:
     if first.estimate.whitened and reading is design.reading:
         return first
     if not problem.data.sites and not can_polish(reading, design.propagation.linear):
-        reading = problem.reading(_most_precise(problem, columns), problem.whole, ALL_ROWS)
+        other = problem.reading(_most_precise(problem, columns), problem.whole, ALL_ROWS)
+        # That scale was chosen on a sample, which may not be typical.
+        if (fit := fit_at(other, columns, first.coefficients)).explains or other is reading:
+            return fit
     return fit_at(reading, columns, first.coefficients)
 
 

@@ -13,6 +13,7 @@ from .noise import some_places
 SAMPLE_SIZE = 1_500_000
 _INSTANTS, _PROBES = 1000, 100_000
 _LEAST_WINDOWS = 3
+_CALM = 0.5
 
 
 def sample_of(
@@ -88,6 +89,11 @@ def _quantiles(activity: np.ndarray, pieces: int) -> np.ndarray:
 def _of_axis(axis: Axis, activity: np.ndarray, count: int, pieces: int) -> tuple[Axis, np.ndarray]:
     length = count // pieces
     starts = (_quantiles(activity, pieces) - length // 2).clip(0, len(axis) - length)
+    totals = np.r_[0, activity.cumsum()]
+    within = totals[length:] - totals[:-length]
+    # A quantile can lie in the calm between two pulses.
+    if pieces == 1 and within[starts[0]] < _CALM * within.max():
+        starts[0] = within.argmax()
     kept = np.unique(starts[:, None] + np.arange(length))
     return axis.take(kept), kept
 

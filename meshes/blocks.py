@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..dec import Axis, Measurement
-from ..dec.chunks import batches, chunks_of, hull, read_together, relative
+from ..dec.chunks import batches, chunks_of, hull, read_together, relative, sides_of
 from ..dec.stored import BLOCK_SAMPLES, BLOCKS_AT_ONCE, Box, EndToEnd, within
 from .axes import subset
 
@@ -104,14 +104,14 @@ def telling_parts(data: Measurement, size: int) -> Iterator[tuple[Measurement, s
     """
     size = min(size, _MOST_OF_A_SOLID) if len(data.space) > 2 else size
     first, *others = _telling_boxes(data, size)
-    yield loaded(block_of(data, first)), _spelled(data, first)
+    yield loaded(block_of(data, first)), spelled(data, first)
     count, length = data.shape[0], (first[0].stop - first[0].start) // _STRETCHES
     if count > (_STRETCHES + 1) * length:
         starts = ((np.arange(_STRETCHES) + 0.5) * count / _STRETCHES - length / 2).astype(int)
         column = slice(0, count), *first[1:]
-        words = f"{_spelled(data, column)}, in {_STRETCHES} stretches"
+        words = f"{spelled(data, column)}, in {_STRETCHES} stretches"
         yield _stretches(block_of(data, column), starts.tolist(), length), words
-    yield from ((loaded(block_of(data, box)), _spelled(data, box)) for box in others)
+    yield from ((loaded(block_of(data, box)), spelled(data, box)) for box in others)
 
 
 def _stretches(data: Measurement, starts: Sequence[int], length: int) -> Measurement:
@@ -126,6 +126,26 @@ def _stretches(data: Measurement, starts: Sequence[int], length: int) -> Measure
     marks = marks if marks is None or len(marks) == 1 else marks[kept]
     axes = data.lines[0].take(kept), *data.axes[1:]
     return loaded(replace(data, axes=axes, fields=tuple(fields), unmeasured=marks))
+
+
+def joined(data: Measurement, boxes: Sequence[Box]) -> Measurement:
+    """Boxes of an even grid, cut to one shape, as recordings made at the first one's place."""
+    sides = np.min([sides_of(box) for box in boxes], axis=0).tolist()
+    cut = [tuple(slice(s.start, s.start + n) for s, n in zip(b, sides, strict=True)) for b in boxes]
+    parts = [loaded(block_of(data, box)) for box in cut]
+    time, count = parts[0].lines[0], sides[0]
+    breaks = {n * count + b for n, part in enumerate(parts) for b in (0, *part.lines[0].breaks)}
+    points = time.step * np.arange(count * len(parts))
+    axis = Axis(time.name, points, time.unit, tuple(sorted(breaks - {0})), time.label)
+    fields = (
+        replace(field, values=np.concatenate([part.fields[index].values for part in parts]))
+        for index, field in enumerate(data.fields)
+    )
+    marks = [np.broadcast_to(p.unmeasured is not None and p.unmeasured, sides) for p in parts]
+    masked = np.concatenate(marks) if any(p.unmeasured is not None for p in parts) else None
+    return replace(
+        parts[0], axes=(axis, *parts[0].axes[1:]), fields=tuple(fields), unmeasured=masked
+    )
 
 
 def _telling_boxes(data: Measurement, size: int) -> list[Box]:
@@ -178,7 +198,7 @@ def in_memory(data: Measurement, size: int = BLOCK_SAMPLES) -> Measurement:
     return replace(part, notes=(*data.notes, note))
 
 
-def _spelled(data: Measurement, box: Box) -> str:
+def spelled(data: Measurement, box: Box) -> str:
     spans = zip(data.lines, box, strict=True)
     return ", ".join(
         f"{axis.label or axis.name} {span.start}:{span.stop}" for axis, span in spans

@@ -119,6 +119,9 @@ def variation(fit: Fit) -> float:
         np.array([np.einsum("tn,tn->n", lead[own], other[own]) for own in runs])
         for other in (lead, residual)
     )
+    # Where there is only noise, the lead and the residual share it in both halves alike.
+    shared = fit.design.noise_gram[0] @ fit.estimate.coefficients / lead.size
+    pulls -= shared * np.array([len(lead[own]) for own in runs])[:, None]
     power = squares.cumsum(0)
     weights = power[-1]
     early, late = (power < 0.45 * weights), (power - squares > 0.55 * weights)

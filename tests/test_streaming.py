@@ -334,3 +334,44 @@ def test_the_command_writes_a_large_scans_result(scan, tmp_path):
     assert tonti.load(tmp_path / "out").laws[0].equations[0]["lap(u)"].coefficient == pytest.approx(
         -(SPEED**2), rel=2e-3
     )
+
+
+def pulses(places, instants, *paths):
+    """Each path is a start and a velocity."""
+    line = xr.Dataset(coords={"t": steps(instants, 0.1), "x": steps(places, 0.1)})
+    lags = (line.x - start - velocity * line.t for start, velocity in paths)
+    field = sum(np.exp(-(lag**2) / 2) * np.cos(2 * lag) for lag in lags)
+    return noisy(field.transpose("t", "x").rename("u"), 0.05)
+
+
+def test_blocks_that_each_hold_one_pulse_give_the_law_of_both():
+    result = tonti.discover(pulses(1600, 400, (10, 0.5), (150, -0.5)), block=BLOCK)
+    assert result.verdict == "law"
+    assert coefficients(result) == pytest.approx({"u_tt": 1, "u_xx": -0.25}, rel=1e-3)
+
+
+def test_a_law_whose_blocks_cancel_explains_nothing():
+    result = tonti.fit(pulses(1600, 400, (10, 0.5), (150, -0.5)), "u_t = a*u_x", block=BLOCK)
+    assert result.verdict == "none"
+    assert result.laws[0].unexplained == pytest.approx(1, abs=0.1)
+
+
+def test_discover_lists_no_law_that_the_blocks_refute(tmp_path):
+    uneven = pulses(1600, 400, (10, 0.5), (150, -0.5)).drop_isel(x=[800])  # no second search
+    result = tonti.discover(uneven, block=BLOCK)
+    assert result.verdict == "none" and not result.laws
+    result.save(tmp_path)
+    assert tonti.load(tmp_path).verdict == "none"
+
+
+def test_repairs_of_every_block_are_reported(scan):
+    spoilt = scan.copy()
+    spoilt[30, 5, 5] = spoilt[80, -5, -5] = 200
+    notes = tonti.fit(spoilt, "wave", block=BLOCK).notes
+    assert any("removed 1 spike from u; alike in 2 blocks" in note for note in notes)
+
+
+def test_the_scale_is_not_chosen_in_the_calm_between_two_pulses():
+    result = tonti.fit(pulses(9000, 700, (100, 0.5), (800, -0.5)), "wave")
+    assert result.verdict == "law" and not any("varies" in note for note in result.notes)
+    assert coefficients(result) == pytest.approx({"u_tt": 1, "u_xx": -0.25}, rel=1e-4)

@@ -1,6 +1,5 @@
-"""The fit of one net to each block of a large scan, and the verdict of all blocks."""
+"""The fit of one net to each block of a large scan."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -24,20 +23,14 @@ _DROWNED = 0.2
 """With more of the lead lost in noise, a block that fits no law tells nothing against it."""
 _SPARSE = 0.3
 """Nor does one that cannot be fitted with more of its samples missing."""
-_MOST_FAILING = 0.5
-_RARE = 0.02
-"""Chance fails a few of many blocks. Those with this share of the signal change no verdict."""
 _SAMPLES = 100_000
-_WORDS: dict[Verdict | None, str] = {
-    "law": "holds on",
-    "approximate": "is approximate on",
-    "none": "fails on",
-    None: "cannot be tested on",
-}
 
 
 class Outcome(NamedTuple):
-    """The verdict is None where the block is silent or sparse. `signal` is each field's."""
+    """The verdict is None where the block is silent or sparse. `signal` is each field's.
+
+    `shares` are what each equation leaves, and what noise does. `repairs` are notes.
+    """
 
     verdict: Verdict | None
     signal: np.ndarray
@@ -45,6 +38,8 @@ class Outcome(NamedTuple):
     tally: Tally | None = None
     piece: Piece | None = None
     conditions: Sequence[Condition] = ()
+    shares: Sequence[tuple[float, float]] = ()
+    repairs: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -76,14 +71,19 @@ class BlockFit:
             return Outcome(
                 "none" if signal.any() and missing < _SPARSE else None, signal, str(refusal)
             )
-        if result.verdict == "none" and max(f.noise_share for f in result.fits) > _DROWNED:
-            return Outcome(None, signal)
-        piece = piece_of(result, self.scales, self.whole, self.count)
-        if result.verdict == "none":
-            return Outcome("none", signal, piece=piece)
         solution, observation = result.laws[0].solution, result.fits[0].design.reading.observation
+        outcome = Outcome(None, signal, repairs=observation.data.notes)
+        if result.verdict == "none" and max(f.noise_share for f in result.fits) > _DROWNED:
+            return outcome
+        outcome = outcome._replace(
+            verdict=result.verdict,
+            piece=piece_of(result, self.scales, self.whole, self.count),
+            shares=[(each.unexplained, each.noise) for each in result.laws[0].equations],
+        )
+        if result.verdict == "none":
+            return outcome
         conditions = conditions_of(solution, observation, self.whole)
-        return Outcome(result.verdict, signal, "", Tally.of(solution), piece, conditions)
+        return outcome._replace(tally=Tally.of(solution), conditions=conditions)
 
 
 def _signal_and_gaps(block: Measurement) -> tuple[np.ndarray, float]:
@@ -95,23 +95,3 @@ def _signal_and_gaps(block: Measurement) -> tuple[np.ndarray, float]:
     traces = np.array([np.where(masked, np.nan, field.values[where]) for field in block.fields])
     signal = np.array([abs(signal_in(own)) for own in traces]) * np.prod(block.shape)
     return signal, float(1 - np.isfinite(traces).mean())
-
-
-def verdict_of_blocks(outcomes: Sequence[Outcome]) -> tuple[Verdict, list[str]]:
-    """The best that the blocks allow, each counted by its share of the signal; and notes on it."""
-    signals = np.array([each.signal * (each.verdict is not None) for each in outcomes])
-    shares = (signals / (signals.sum(axis=0) + 1e-300)).mean(axis=1)
-    verdicts = [outcome.verdict for outcome in outcomes]
-    failing, rough = (shares @ [v == each for v in verdicts] for each in ("none", "approximate"))
-    counts = [
-        f"{words} {verdicts.count(each)}" for each, words in _WORDS.items() if each in verdicts
-    ]
-    notes = [f"of {len(outcomes)} blocks, the first law {', '.join(counts)}"]
-    if refusals := Counter(outcome.refusal for outcome in outcomes if outcome.refusal):
-        notes.append(
-            f"{refusals.total()} of them could not be fitted, such as because "
-            + refusals.most_common(1)[0][0]
-        )
-    if failing > _MOST_FAILING:
-        return "none", notes
-    return "approximate" if failing + rough > _RARE else "law", notes

@@ -92,8 +92,9 @@ def _solved(function: Callable[..., Result], job: Job, arguments: Mapping[str, A
     origin = origin_of(function.__name__, given.data, given_options(function, arguments))
     choices = Choices(given.form, given.window, given.degree)
     scan = Scan(choices, given.map, given.band, given.mask, given.progress or quiet)
+    links = arguments.get("links") or {}
     streaming = Streaming(
-        scan, given.block, given.scheduler, given.device, arguments.get("links") or {}
+        scan, given.block, given.scheduler, given.device, links, function is discover
     )
     return replace(streaming.run(job, given.data, given.reading, given.region), origin=origin)
 

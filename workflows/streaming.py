@@ -13,11 +13,12 @@ from ..inet.conditions import Condition
 from ..inet.devices import computing_on
 from ..inet.pooling import pooled, pooled_conditions
 from ..inet.scale import Scale
-from ..meshes.blocks import Batch, boxes, is_large, loaded, telling_parts
+from ..meshes.blocks import Batch, boxes, is_large, joined, loaded, spelled, telling_parts
 from ..meshes.sources import Reading
 from ..search.objections import objections
 from ..search.verdicts import Verdict, weakest
-from .block_fits import BlockFit, Outcome, verdict_of_blocks
+from .block_fits import BlockFit, Outcome
+from .block_verdicts import contrasting, notes_on_blocks, verdict_of_blocks, with_shares_of_blocks
 from .cluster import Workers, workers_of
 from .fitting import law_with_links
 from .masks import marked, repaired_around_marks, with_marks
@@ -31,6 +32,7 @@ Job = Callable[[Scan, Measurement], Scored]
 
 _FEWEST_SAMPLES = 1000
 _ROOM = 8
+_NEGLIGIBLE = 1e-3
 _MOST_TOGETHER = 48
 """Blocks that share chunks wait in a temporary file, up to this many of them."""
 
@@ -44,6 +46,7 @@ class Streaming:
     scheduler: Any = None
     device: str = "cpu"
     links: Mapping[str, Any] = field(default_factory=dict)
+    searching: bool = False
 
     def run(self, job: Job, source: Any, reading: Reading, region: str | int | None) -> Result:
         if not self.block >= _FEWEST_SAMPLES:
@@ -53,7 +56,14 @@ class Streaming:
             if not isinstance(first, StreamedResult) or not first.laws:
                 return first
             with computing():
-                return self._on_every_block(first, workers)
+                result, contrasts = self._on_every_block(first, workers)
+                if self.searching and (other := self._second(job, first, contrasts)):
+                    again = self._on_every_block(other, workers)[0]
+                    closer = again.laws[0].unexplained < result.laws[0].unexplained / 2
+                    result = again if closer or again.verdict == "law" else result
+            if self.searching and result.verdict == "none":
+                return replace(result, laws=(), fits=())
+            return result
 
     @property
     def _on_a_block(self) -> Scan:
@@ -77,11 +87,41 @@ class Streaming:
             raise refusals[0]
         result, penalty, words = best
         whole = data.only([each.name for each in result.data.fields])
-        note = f"the data is large, so laws were compared on the samples {words}"
-        notes = *data.notes, note, *(f"on those samples, {each}" for each in result.notes)
-        return StreamedResult.of(replace(result, notes=notes), Mosaic(whole)), penalty
+        return self._begun(result, whole, words), penalty
 
-    def _on_every_block(self, first: StreamedResult, workers: Workers) -> Result:
+    def _begun(self, result: Result, whole: Measurement, words: str) -> StreamedResult:
+        done = "laws were compared" if self.searching else "the law was first fitted"
+        note = f"the data is large, so {done} on the samples {words}"
+        # If there is a law to fit, each block reports its own repairs.
+        repairs = [n for fit in result.fits for n in fit.design.reading.observation.data.notes]
+        own = (f"on those samples, {each}" for each in result.notes if each not in repairs)
+        notes = *whole.notes, note, *own
+        return StreamedResult.of(replace(result, notes=notes), Mosaic(whole))
+
+    def _second(
+        self, job: Job, first: StreamedResult, contrasts: Sequence[Box]
+    ) -> StreamedResult | None:
+        """Another law, from blocks that contradict each other.
+
+        One block may hold a single pulse, which obeys a simpler law than the whole scan does.
+        """
+        data = first.mosaic.data
+        if len(contrasts) < 2 or not all(axis.even for axis in data.lines):
+            return None
+        self.scan.progress("searching again, on blocks that disagree")
+        try:
+            result = job(self._on_a_block, repaired_around_marks(joined(data, contrasts)))[0]
+        except InputError:
+            return None
+        terms = [
+            [e.term_names() for law in r.laws[:1] for e in law.equations] for r in (first, result)
+        ]
+        if not result.laws or terms[0] == terms[1]:
+            return None
+        return self._begun(result, data, "; ".join(spelled(data, box) for box in contrasts))
+
+    def _on_every_block(self, first: StreamedResult, workers: Workers) -> tuple[Result, list[Box]]:
+        """The result; and unless the blocks bear out the first law, some that differ most."""
         law, mosaic, data = first.laws[0], first.mosaic, first.mosaic.data
         scales = [fit.design.reading.scale for fit in law.solution.fits]
         every = boxes(data, self.block, _margins(scales))
@@ -104,10 +144,18 @@ class Streaming:
             for box, outcome in _fitted(job, clear, again, workers):
                 outcomes[str(box)] = outcome._replace(piece=None)
         overlap = sum(prod(sides_of(box)) for box in every) / prod(data.shape)
-        return self._combined(first, [outcomes[str(box)] for box in every], overlap)
+        ordered = [outcomes[str(box)] for box in every]
+        result = self._combined(first, ordered, [spelled(data, box) for box in every], overlap)
+        worse = result.laws[0].unexplained > 2 * law.unexplained + _NEGLIGIBLE
+        doubted = result.verdict != "law" and worse and not self.scan.map
+        return result, [every[index] for index in contrasting(ordered)] * doubted
 
     def _combined(
-        self, first: StreamedResult, outcomes: Sequence[Outcome], overlap: float
+        self,
+        first: StreamedResult,
+        outcomes: Sequence[Outcome],
+        places: Sequence[str],
+        overlap: float,
     ) -> Result:
         law, conditions = first.laws[0], _conditions(outcomes)
         solution, agree = law.solution, True
@@ -115,12 +163,15 @@ class Streaming:
         if not solution.learnt:
             solution, agree = pooled(solution, [o.tally for o in outcomes if o.tally], overlap)
         law = law_with_links(solution, law.data, conditions, law.typed)
-        equations = tuple(replace(equation, on_sample=True) for equation in law.equations)
+        law = with_shares_of_blocks(law, outcomes, agree)
         first.mosaic.blocks_agree = agree
         varies = any(medium["form"] != "uniform" for medium in first.media)
-        law = replace(law, equations=equations, varies=varies)
-        verdict, notes = verdict_of_blocks(outcomes)
-        verdicts: list[Verdict] = [first.verdict, verdict]
+        law = replace(law, varies=varies)
+        notes = list(notes_on_blocks(outcomes, places))
+        verdicts: list[Verdict] = [
+            first.verdict,
+            verdict_of_blocks(law, outcomes, not self.scan.map),
+        ]
         if not (agree or self.scan.map):
             verdicts.append("approximate")
             notes.append("its coefficients differ from block to block by more than noise")
