@@ -62,7 +62,7 @@ def notes_on_blocks(outcomes: Sequence[Outcome], places: Sequence[str]) -> Itera
     yield f"of {len(outcomes)} blocks, the first law {', '.join(counts)}"
     for verdict in ("none", "approximate"):
         if 0 < verdicts.count(verdict) < len(verdicts):
-            strongest = np.argmax((weights + 1) * [each == verdict for each in verdicts])
+            strongest = int(np.argmax((weights + 1) * [each == verdict for each in verdicts]))
             yield f"it {_WORDS[verdict]} the samples {places[strongest]}, for example"
             break
     if refusals := Counter(outcome.refusal for outcome in outcomes if outcome.refusal):
