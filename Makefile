@@ -19,6 +19,7 @@ lint: $(READY)
 benchmark: $(READY)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[benchmarks]"
 	$(BIN)/python benchmarks/accuracy.py $(DATA)
+	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/speed.py $(DATA) $(if $(SCAN),--plate "$(SCAN)")
 
 $(READY): pyproject.toml constraints.txt

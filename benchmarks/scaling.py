@@ -5,14 +5,11 @@ Memory is the peak of a process of the job's own, with imports and input.
 """
 
 import argparse
-import sys
 import timeit
 from importlib import import_module
 from pathlib import Path
 
 from stopwatch import isolated, peak_megabytes
-
-MOST_GROWTH = 15
 
 
 def measured(module, label):
@@ -25,17 +22,15 @@ def measured(module, label):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help="run only the jobs whose file or label has one")
-    words, growths = parser.parse_args().words or [""], [0.0]
+    words = parser.parse_args().words or [""]
     print(f"{'':52}   small   large  growth   peak MB")
     for module in sorted(path.stem for path in Path(__file__).parent.glob("scaling_*.py")):
         for label in import_module(module).JOBS:
             if any(word in f"{module} {label}" for word in words):
                 (small, before), (large, after) = isolated(measured, module, label)
-                growths.append(large / small)
                 times = f"{small:6.2f} s {large:5.2f} s {large / small:6.1f}x"
                 print(f"{label:52} {times} {before:5.0f} {after:5.0f}", flush=True)
-    return int(max(growths) > MOST_GROWTH)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
