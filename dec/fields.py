@@ -163,6 +163,11 @@ class Measurement:
         return tuple(len(axis) for axis in self.axes)
 
     @property
+    def left_out(self) -> np.ndarray:
+        """`unmeasured` at every sample, as a read-only view; all false if there is none."""
+        return np.broadcast_to(False if self.unmeasured is None else self.unmeasured, self.shape)
+
+    @property
     def lines(self) -> tuple[Axis, ...]:
         """The axes other than a mesh. They come first."""
         return tuple(axis for axis in self.axes if isinstance(axis, Axis))

@@ -39,6 +39,16 @@ def kron(matrices: list[sparse.csr_array]) -> sparse.csr_array:
     return sparse.csr_array(reduce(lambda a, b: sparse.kron(a, b, format="csr"), matrices))
 
 
+def times_gram(banded: sparse.csr_array, vectors: np.ndarray) -> sparse.csr_array:
+    """Each entry (i, j) of a matrix with few diagonals, times `vectors[i] @ vectors[j]`."""
+    bands = banded.todia()
+    for band, offset in zip(bands.data, bands.offsets, strict=True):
+        low, high = max(offset, 0), min(len(band), len(vectors) + min(offset, 0))
+        others = vectors[low - offset : high - offset]
+        band[low:high] *= np.einsum("ij,ij->i", vectors[low:high], others)
+    return sparse.csr_array(bands)
+
+
 def inverse(matrix: Any, solid: bool = False) -> Operator:
     """The inverse of a diagonal, positive definite or quasi-definite symmetric matrix.
 

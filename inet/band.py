@@ -98,7 +98,7 @@ def _shared(value: Any, base: Any) -> dict[str, Any]:
 def _frequencies(data: Measurement, shares: Sequence[float]) -> np.ndarray:
     """The angular frequencies below which lie these shares of a field's slope, by amplitude."""
     time = data.lines[0]
-    lines = sample_lines(data.fields[0].values[slice(*max(time.stretches, key=np.ptp))], 0, 200_000)
+    lines = sample_lines(data.fields[0].values[time.longest], 0, 200_000)
     lines = np.where(
         np.isfinite(lines), lines, np.nanmean(lines) if np.isfinite(lines).any() else 0
     )

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import ndimage, sparse
 
 from ..dec import Field, Measurement
+from ..dec.linear import times_gram
 from ..dec.underfit import high_differences
 
 _ORDER = 6
@@ -42,7 +43,7 @@ def without_delays(data: Measurement, notes: list[str]) -> Measurement:
 def _on_time(field: Field, data: Measurement, lacking: np.ndarray, notes: list[str]) -> Field:
     """Each recording has triggers of its own."""
     values, spans = field.values, [s for s in data.lines[0].stretches if np.ptp(s) >= _LEAST_LENGTH]
-    holes = np.broadcast_to(data.unmeasured is not None and data.unmeasured, data.shape)
+    holes = data.left_out
     for index, axis in enumerate(data.lines[1:], 1):
         rows = sparse.csr_array(high_differences(axis, _ORDER).matrix(0))
         for start, stop in spans:
@@ -87,13 +88,7 @@ class _Roughness:
 
     @cached_property
     def normal(self) -> sparse.csr_array:
-        bands, count = (self._rows.T @ self._rows).todia(), len(self._rates)
-        for band, offset in zip(bands.data, bands.offsets, strict=True):
-            low, high = max(offset, 0), min(len(band), count + min(offset, 0))
-            band[low:high] *= np.einsum(
-                "ls,ls->l", self._rates[low:high], self._rates[low - offset : high - offset]
-            )
-        return sparse.csr_array(bands)
+        return times_gram(sparse.csr_array(self._rows.T @ self._rows), self._rates)
 
     def solve(self, patterns: np.ndarray) -> np.ndarray:
         """The further delay of each line, as a mixture of patterns (pattern, line)."""

@@ -206,7 +206,8 @@ def fit_at(
     if noise > MODEL_FLOOR and within_noise(design, ratio):
         near = c if start is None else np.linalg.solve(design.basis, start)
         # Under a large offset, rounding spoils a start that is given at the user's zero.
-        estimate = _efficient(design, near if noise_ratio(design, near) < _SPOILT * ratio else c)
+        usable = start is None or noise_ratio(design, near) < _SPOILT * ratio
+        estimate = _efficient(design, near if usable else c)
         if within_noise(design, estimate.noise_ratio, estimate.fluctuation):
             estimate = estimate._replace(covariance=estimate.covariance * design.unevenness)
             return Fit(columns, design, estimate, "noise")

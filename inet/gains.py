@@ -16,6 +16,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import cg
 
 from ..dec import Field, Measurement
+from ..dec.linear import times_gram
 
 _ORDER = 6
 _DIFFERENCE = np.array([(-1) ** n * comb(_ORDER, n) for n in range(_ORDER + 1)], float)
@@ -135,14 +136,8 @@ class _Frames:
         self._first, self._second = np.ascontiguousarray(flat.transpose(0, 2, 1))
         self._rows = _within(_along(known.shape, _DIFFERENCE), known)
         self.roughness = sparse.csr_array(self._rows.T @ self._rows)
-        self._smooth = smooth = self._smoothed(self._first)
-        bands = self.roughness.todia()
-        for band, offset in zip(bands.data, bands.offsets, strict=True):
-            low, high = max(offset, 0), min(len(band), known.size + min(offset, 0))
-            band[low:high] *= np.einsum(
-                "pt,pt->p", smooth[low:high], smooth[low - offset : high - offset]
-            )
-        self.normal = sparse.csr_array(bands)
+        self._smooth = self._smoothed(self._first)
+        self.normal = times_gram(self.roughness, self._smooth)
         self.weights = self.normal.diagonal()
         self.typical = float(self.weights.mean()) + 1e-300
 

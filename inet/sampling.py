@@ -76,7 +76,7 @@ def _activity(data: Measurement, index: int, kept: Sequence[np.ndarray]) -> np.n
         lines = field.values[where].astype(float)
         squares = np.gradient(lines, axis=int(isinstance(data.axes[index], Sites))) ** 2
         if data.unmeasured is not None:
-            squares *= ~np.broadcast_to(data.unmeasured, data.shape)[where]
+            squares *= ~data.left_out[where]
         changes = squares.sum(axis=1)
         activity += changes / max(changes.sum(), 1e-300)
     return activity

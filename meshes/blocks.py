@@ -141,7 +141,7 @@ def joined(data: Measurement, boxes: Sequence[Box]) -> Measurement:
         replace(field, values=np.concatenate([part.fields[index].values for part in parts]))
         for index, field in enumerate(data.fields)
     )
-    marks = [np.broadcast_to(p.unmeasured is not None and p.unmeasured, sides) for p in parts]
+    marks = [part.left_out for part in parts]
     masked = np.concatenate(marks) if any(p.unmeasured is not None for p in parts) else None
     return replace(
         parts[0], axes=(axis, *parts[0].axes[1:]), fields=tuple(fields), unmeasured=masked

@@ -91,7 +91,7 @@ def _signal_and_gaps(block: Measurement) -> tuple[np.ndarray, float]:
     count, *space = block.shape
     points = np.random.default_rng(0).integers(space, size=(_SAMPLES // count + 1, len(space)))
     where = slice(None), *points.T
-    masked = block.unmeasured is not None and np.broadcast_to(block.unmeasured, block.shape)[where]
+    masked = block.left_out[where]
     traces = np.array([np.where(masked, np.nan, field.values[where]) for field in block.fields])
     signal = np.array([abs(signal_in(own)) for own in traces]) * np.prod(block.shape)
     return signal, float(1 - np.isfinite(traces).mean())
